@@ -1,0 +1,10 @@
+common_sources += files(
+  'clock.c',
+  'cpulist.c',
+  'error.c',
+  'file.c',
+  'json.c',
+  'map.c',
+  'units.c',
+  'vec.c',
+)

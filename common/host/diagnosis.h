@@ -1,0 +1,24 @@
+/* Why a source cannot record here, from files alone. It reads, and changes nothing. */
+#pragma once
+
+#include "base/error.h"
+
+struct diagnosis {
+	const char *cause; /* a stable word such as "kpti"; NULL if nothing is wrong */
+	struct error text; /* one line of explanation, and the remedy as its hint */
+};
+
+enum host_step {
+	STEP_OPEN, /* perf_event_open */
+	STEP_MAP,  /* mmap of a ring */
+};
+
+/* The one reason why sysfs shows no arm_spe_N. */
+struct diagnosis diagnose_missing_spe(const char *root);
+
+/*
+ * Why the kernel refused this process with `code`, a negative errno. `pmu` names the PMU, or is
+ * "cpu-clock". `ring_bytes` is what all the rings together would lock.
+ */
+struct diagnosis diagnose_refusal(const char *root, const char *pmu, enum host_step step, int code,
+				  uint64_t ring_bytes);

@@ -1,0 +1,17 @@
+common_sources = []
+foreach folder : ['base', 'host', 'capture', 'symbols', 'decode', 'profile', 'export']
+  subdir(folder)
+endforeach
+
+common_libraries = [
+  dependency('jansson'),
+  dependency('libelf'),
+  dependency('libzstd'),
+  dependency('zlib'),
+  cc.find_library('m'),
+  threads,
+]
+common = declare_dependency(
+  link_with: static_library('common', common_sources, dependencies: common_libraries),
+  include_directories: include_directories('.'),
+  dependencies: common_libraries)

@@ -1,0 +1,2 @@
+common_sources += files(
+)

@@ -1,0 +1,65 @@
+/* The daemon's configuration, checked and with its defaults filled in. Times are nanoseconds. */
+#pragma once
+
+#include "base/cpulist.h"
+#include "base/vec.h"
+
+#define CONFIG_DEFAULT_PATH "/etc/armtrace/armtraced.conf"
+#define RECORDING_NAME_SIZE 48
+
+enum source_choice {
+	CHOICE_AUTO,
+	CHOICE_SPE,
+	CHOICE_SAMPLE,
+};
+
+/* An SPE option, by its name in the PMU's format directory. */
+struct config_option {
+	char name[40];
+	uint64_t value;
+};
+
+struct recording_config {
+	char name[RECORDING_NAME_SIZE];
+	enum source_choice source;
+	uint64_t ring_size; /* for each CPU; 0 leaves it to the daemon */
+	uint64_t history;
+	uint64_t period;    /* spe: operations between samples; 0 leaves it to the daemon */
+	uint64_t frequency; /* sample: per second and CPU */
+	bool user, kernel;
+	bool all_cpus;
+	struct cpulist cpus;
+	char cgroup[512]; /* from the root of the hierarchy, starting with '/'; empty for none */
+	VEC(struct config_option) spe_options; /* by name */
+};
+
+struct retention {
+	uint64_t count, bytes, age; /* 0 is no limit */
+};
+
+struct config {
+	uint64_t summary_interval;
+	uint64_t summary_window;
+	uint64_t cpu_budget; /* parts per million of all CPUs */
+	uint64_t ring_limit;
+	struct retention retention;
+	VEC(struct recording_config) recordings; /* at least one */
+};
+
+/*
+ * Reads `path` and then PATH.d/ *.conf in order. A missing file gives the defaults unless
+ * `required`. SPE options are checked against the PMUs under `root`, if it has any. The message
+ * of an error begins "FILE:LINE: ".
+ */
+int config_load(const char *path, bool required, const char *root, struct config **ret,
+		struct error *error);
+void config_free(struct config *config);
+DEFINE_AUTO(struct config *, config_free)
+
+const char *source_choice_name(enum source_choice choice);
+int recording_config_copy(const struct recording_config *from, struct recording_config *to);
+void recording_config_clear(struct recording_config *config);
+
+/* Whether both open the same events, so that a reload can keep the rings. `history` may differ. */
+bool recording_config_same_events(const struct recording_config *a,
+				  const struct recording_config *b);

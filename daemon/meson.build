@@ -1,0 +1,4 @@
+daemon_sources = []
+foreach folder : ['config']
+  subdir(folder)
+endforeach
