@@ -8,6 +8,8 @@ struct diagnosis {
 	struct error text; /* one line of explanation, and the remedy as its hint */
 };
 
+#define DIAGNOSIS(word, explanation, remedy) ((struct diagnosis){ word, { explanation, remedy } })
+
 enum host_step {
 	STEP_OPEN, /* perf_event_open */
 	STEP_MAP,  /* mmap of a ring */
@@ -22,3 +24,14 @@ struct diagnosis diagnose_missing_spe(const char *root);
  */
 struct diagnosis diagnose_refusal(const char *root, const char *pmu, enum host_step step, int code,
 				  uint64_t ring_bytes);
+
+/* The refusal that this process's privileges and limits would earn, if any, without trying. */
+struct diagnosis predict_refusal(const char *root, uint64_t ring_bytes);
+
+/* What limits a source that does record. */
+struct notes {
+	struct diagnosis items[3];
+	size_t count;
+};
+
+struct notes diagnose_limits(const char *root, bool spe);

@@ -38,6 +38,9 @@ uint64_t pmu_capability(const struct pmu *pmu, const char *name, uint64_t if_abs
 int pmu_set_option(const struct pmu *pmu, const char *name, uint64_t value,
 		   uint64_t config[PMU_CONFIG_WORDS], struct error *error);
 
+/* A sysfs file that holds a list of CPUs, which may be empty. */
+int host_read_cpulist(const char *path, struct cpulist *ret);
+
 int host_online_cpus(const char *root, struct cpulist *ret);
 
 /* Those that are there, online or not. */
