@@ -1,2 +1,9 @@
 daemon_sources += files(
+  'config.c',
+  'daemon_section.c',
+  'document.c',
+  'keys.c',
+  'recording_section.c',
+  'spe_options.c',
+  'suggest.c',
 )

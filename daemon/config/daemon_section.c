@@ -1,0 +1,34 @@
+/* [daemon] */
+#include "base/clock.h"
+#include "base/units.h"
+#include "config/keys.h"
+
+#define FIELD(member) .offset = offsetof(struct config, member)
+
+static const struct key keys[] = {
+	{ "summary-interval", "10s", key_duration, FIELD(summary_interval),
+	  .lowest = 100 * NS_PER_MS },
+	{ "summary-window", "60s", key_duration, FIELD(summary_window) },
+	{ "cpu-budget", "1%", key_percentage, FIELD(cpu_budget), .lowest = 1, .highest = 1000000 },
+	{ "ring-limit", "256M", key_size, FIELD(ring_limit), .lowest = 4 * KIB },
+	{ "max-snapshots", "100", key_number, FIELD(retention.count) },
+	{ "max-store-size", "1G", key_size, FIELD(retention.bytes) },
+	{ "max-snapshot-age", "7d", key_duration, FIELD(retention.age) },
+	{ 0 },
+};
+
+static int load(struct loading *loading, const struct section *section)
+{
+	const struct setting *window = section_find(section, "summary-window");
+	struct config *config = loading->config;
+
+	TRY(keys_apply(keys, section, config, loading->error));
+	if (window && config->summary_window < config->summary_interval)
+		return FAIL_AT(loading->error, window->place,
+			       "summary-window is shorter than summary-interval; give at least %s",
+			       duration_format(config->summary_interval).text);
+	config->summary_window = MAX_OF(config->summary_window, config->summary_interval);
+	return 0;
+}
+
+const struct section_kind daemon_section = { .name = "daemon", .keys = keys, .load = load };
