@@ -1,0 +1,11 @@
+# Not libdir, which may name an architecture.
+unit_dir = get_option('prefix') / 'lib/systemd/system'
+
+configure_file(
+  input: 'armtraced.service.in',
+  output: 'armtraced.service',
+  configuration: {'sbindir': get_option('prefix') / get_option('sbindir')},
+  install_dir: unit_dir)
+install_data('armtraced.socket', install_dir: unit_dir)
+install_data('armtrace.sysusers', rename: 'armtrace.conf',
+  install_dir: get_option('prefix') / 'lib/sysusers.d')
