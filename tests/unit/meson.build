@@ -1,0 +1,37 @@
+# Each is test_NAME.c.
+unit_tests = [
+  'config',
+  'cpulist',
+  'diagnosis',
+  'doctor',
+  'json',
+  'map',
+  'pmu',
+  'units',
+]
+
+# What a test needs besides common/ and the daemon's code.
+extra_sources = {
+  'doctor': files('../../client/doctor.c'),
+}
+
+if not is_variable('daemon_core')
+  daemon_core = declare_dependency(
+    link_with: static_library('daemon_core', daemon_sources,
+      include_directories: include_directories('../../daemon'),
+      dependencies: [common, dependency('inih')]),
+    include_directories: include_directories('../../daemon'),
+    dependencies: dependency('inih'))
+endif
+
+unit_dependencies = declare_dependency(
+  compile_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  dependencies: [common, daemon_core, dependency('cmocka')])
+unit_support = static_library('unit_support', 'tree.c', dependencies: unit_dependencies)
+
+foreach name : unit_tests
+  test(name, executable('test_' + name, 'test_@0@.c'.format(name), extra_sources.get(name, []),
+    include_directories: include_directories('../../client'),
+    link_with: unit_support,
+    dependencies: unit_dependencies))
+endforeach
