@@ -26,7 +26,7 @@ void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 	(VEC_RESERVE(vec, 1) < 0 ? -ENOMEM : ((vec)->items[(vec)->count++] = (__VA_ARGS__), 0))
 
 #define VEC_FOREACH(item, vec)                                                                     \
-	for (__typeof__((vec)->items)(item) = (vec)->items;                                        \
+	for (__typeof__((vec)->items + 0)(item) = (vec)->items;                                    \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define VEC_LAST(vec) (&(vec)->items[(vec)->count - 1])

@@ -12,6 +12,21 @@ static enum image_kind kind_of(const char *path, bool in_kernel)
 	return path[0] == '/' && !text_after(path, "//anon") ? IMAGE_FILE : IMAGE_MEMORY;
 }
 
+static void make_key(struct image *image)
+{
+	const struct image_identity *id = &image->identity;
+	uint64_t file = hash_pair(id->inode, (uint64_t)id->major << 32 | id->minor);
+
+	image->key = KEY(hash_bytes(image->path, strlen(image->path)) + image->kind,
+			 file ^ hash_bytes(id->build_id.bytes, sizeof(id->build_id.bytes)));
+}
+
+void image_set_build_id(struct image *image, const struct build_id *id)
+{
+	image->identity.build_id = *id;
+	make_key(image);
+}
+
 struct image *image_new(const char *path, bool in_kernel, const struct image_identity *identity)
 {
 	size_t size = strlen(path) + 1;
@@ -24,12 +39,7 @@ struct image *image_new(const char *path, bool in_kernel, const struct image_ide
 	if (identity)
 		image->identity = *identity;
 	memcpy(image->path, path, size);
-
-	const struct image_identity *id = &image->identity;
-	uint64_t file = hash_pair(id->inode, (uint64_t)id->major << 32 | id->minor);
-
-	image->key = KEY(hash_bytes(path, size) + in_kernel,
-			 file ^ hash_bytes(id->build_id.bytes, sizeof(id->build_id.bytes)));
+	make_key(image);
 	return image;
 }
 

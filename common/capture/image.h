@@ -43,6 +43,9 @@ struct image *image_ref(struct image *image);
 void image_unref(struct image *image);
 DEFINE_AUTO(struct image *, image_unref)
 
+/* Only for an image that is not yet shared. */
+void image_set_build_id(struct image *image, const struct build_id *id);
+
 bool image_equal(const struct image *a, const struct image *b);
 
 /* The name that a summary shows. */

@@ -224,7 +224,7 @@ void timeline_set_build_id(struct timeline *timeline, const char *path, const st
 			of_kernel ? image->kind == IMAGE_KERNEL : text_equal(image->path, path);
 
 		if (named && !image->identity.build_id.size)
-			image->identity.build_id = *id;
+			image_set_build_id(image, id);
 	}
 }
 

@@ -1,0 +1,29 @@
+/*
+ * Turns a file's AUXTRACE payloads into chunks that hold each byte of trace once. perf's
+ * snapshots repeat what earlier ones held, and a truncation leaves half a record mid-payload.
+ */
+#pragma once
+
+#include "capture/perf_record.h"
+
+struct aux_cut {
+	int32_t cpu, tid;
+	uint64_t position;
+};
+
+struct aux_chunks {
+	VEC(struct chunk) payloads;
+	VEC(struct aux_cut) cuts;
+	struct map streams; /* perf's index -> ours */
+	bool overwritten;   /* the rings were in overwrite mode */
+};
+
+int aux_chunks_add_payload(struct aux_chunks *chunks, const struct auxtrace_body *body,
+			   struct extent payload);
+
+/* For a PERF_RECORD_AUX. */
+int aux_chunks_add_notice(struct aux_chunks *chunks, const struct aux_body *body,
+			  const struct sample_id *id, struct capture_losses *losses);
+
+int aux_chunks_finish(struct aux_chunks *chunks, struct capture *capture);
+void aux_chunks_clear(struct aux_chunks *chunks);

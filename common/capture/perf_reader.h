@@ -1,0 +1,13 @@
+/* Reads a file as a capture. Trace stays in the file, and is read as it is decoded. */
+#pragma once
+
+#include "capture/capture.h"
+
+struct read_options {
+	bool raw_spe;	   /* the file is bare SPE packets */
+	const char *event; /* take only this event's samples; NULL for the trace, or all samples */
+};
+
+/* `path` may be "-" or a pipe, which is copied to a temporary file. Errors begin with the path. */
+int capture_read(const char *path, const struct read_options *options, struct capture **ret,
+		 struct error *error);
