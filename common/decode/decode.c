@@ -1,0 +1,69 @@
+#include "base/clock.h"
+#include "decode/sources.h"
+
+void sample_find_task(const struct capture *capture, struct sample *sample, int32_t pid)
+{
+	uint64_t time = sample_lookup_time(sample);
+
+	/* The idle thread never runs user code: this is a thread of another PID namespace. */
+	if (sample->tid == TID_IDLE && !sample->place.in_kernel)
+		sample->tid = pid = TID_UNKNOWN;
+	sample->task = timeline_task(capture->timeline, sample->tid, time);
+	if (pid > 0 && (!sample->task.process || sample->task.process->pid != pid))
+		sample->task = timeline_task(capture->timeline, pid, time);
+	if (pid > 0 && sample->task.process && sample->task.process->pid != pid)
+		sample->task = timeline_task(capture->timeline, TID_UNKNOWN, time);
+	if (sample->task.process)
+		pid = sample->task.process->pid;
+	sample->pid = sample->tid == TID_IDLE ? TID_IDLE : pid;
+}
+
+const struct mapping *sample_mapping(const struct capture *capture, const struct sample *sample,
+				     struct frame frame)
+{
+	const struct process *process = sample->task.process;
+	const struct space *user = process ? process->space : NULL;
+
+	return space_find(frame.in_kernel ? capture->timeline->kernel : user, frame.address,
+			  sample_lookup_time(sample));
+}
+
+static int run(struct decode_job *job)
+{
+	return job->capture->source == SOURCE_SPE ? decode_spe(job) : decode_samples(job);
+}
+
+static int note_latest(void *context, const struct sample *sample)
+{
+	uint64_t *latest = context;
+
+	*latest = MAX_OF(*latest, sample->time);
+	return 0;
+}
+
+static int resolve_last(struct decode_job *job, struct error *error)
+{
+	uint64_t end = 0;
+	struct decode_job scan = { .capture = job->capture, .visit = note_latest, .context = &end };
+
+	VEC_FOREACH (cpu, &job->capture->cpus)
+		end = MAX_OF(end, cpu->covered.until);
+	if (end == 0)
+		TRY(run(&scan));
+	if (end == 0 && scan.bytes.decoded)
+		return FAIL(error, -EINVAL, "last: the capture has no timestamps");
+	job->since = time_before(end, job->filter->last);
+	return 0;
+}
+
+int capture_decode(struct decode_job *job, struct error *error)
+{
+	if (filter_is_empty(job->filter))
+		job->filter = NULL;
+	if (job->filter && job->filter->last)
+		TRY(resolve_last(job, error));
+
+	int r = run(job);
+
+	return r == -ENODATA ? FAIL(error, r, "the file shrank while it was being read") : r;
+}

@@ -1,0 +1,84 @@
+/* Decodes a capture of any source into samples, each with its time and its thread. */
+#pragma once
+
+#include "base/cpulist.h"
+#include "capture/perf_record.h"
+#include "decode/core.h"
+#include "decode/spe/stream.h"
+
+/* How a sample's thread was found. */
+enum attribution {
+	BY_NOTHING,
+	BY_CONTEXT, /* a context packet */
+	BY_SWITCH,  /* switch records */
+	BY_RING,    /* the ring followed one thread */
+	BY_SAMPLE,  /* the kernel wrote it into the sample */
+	ATTRIBUTION_COUNT,
+};
+
+struct frame {
+	uint64_t address;
+	bool in_kernel;
+};
+
+/* What it points to holds only during the call that hands it over. */
+struct sample {
+	uint64_t time; /* on the capture's clock; 0 if unknown */
+	struct frame place;
+	int32_t cpu;	  /* or CPU_ANY */
+	int32_t pid, tid; /* TID_IDLE, TID_UNKNOWN or an id */
+	enum attribution attribution;
+	struct task task;
+
+	const struct spe_record *spe; /* NULL for other sources */
+	enum data_source data_source;
+
+	uint32_t event;
+	uint64_t period;	     /* for the sample source */
+	const struct frame *callers; /* return addresses, innermost first */
+	size_t caller_count;
+
+	/* As recorded: an SPE record's packets, or a whole PERF_RECORD_SAMPLE. */
+	const uint8_t *raw;
+	size_t raw_size;
+	const struct chunk *chunk;
+	uint64_t chunk_offset;
+};
+
+/* Which samples to take. One that is all zeros takes all. */
+struct filter {
+	bool has_pid, has_tid, has_cpus;
+	int32_t pid, tid;
+	struct cpulist cpus;
+	char comm[COMM_SIZE]; /* the thread's or its process's */
+	char cgroup[512];     /* that one and those below it */
+	uint64_t last;	      /* only this much before the capture's end */
+};
+
+/*
+ * Sets the filter called `name` (pid, tid, comm, cgroup, cpu or last) from text. Returns 0 if
+ * there is no such filter, and 1 if it was set.
+ */
+int filter_set(struct filter *filter, const char *name, const char *value, struct error *error);
+bool filter_is_empty(const struct filter *filter);
+bool filter_takes_thread(const struct filter *filter, const struct sample *sample);
+
+struct decode_job {
+	const struct capture *capture;
+	const struct filter *filter;				  /* may be NULL */
+	bool in_time_order;					  /* slower; else ring by ring */
+	int (*visit)(void *context, const struct sample *sample); /* negative stops decoding */
+	void *context;
+
+	/* Results. */
+	struct byte_account bytes;
+	uint64_t since;	       /* what `last` came to; else 0 */
+	uint64_t filtered_out; /* samples */
+};
+
+/* The error names a filter that the capture cannot answer, or a file that cannot be read. */
+int capture_decode(struct decode_job *job, struct error *error);
+
+/* The mapping that held a frame of a sample, or NULL. */
+const struct mapping *sample_mapping(const struct capture *capture, const struct sample *sample,
+				     struct frame frame);

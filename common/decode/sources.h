@@ -1,0 +1,28 @@
+/* Between capture_decode() and the decoder of each source. */
+#pragma once
+
+#include "decode/decode.h"
+
+int decode_spe(struct decode_job *job);
+int decode_samples(struct decode_job *job);
+
+/* Looks up the thread `sample->tid`. `pid` is what the record itself says, or TID_UNKNOWN. */
+void sample_find_task(const struct capture *capture, struct sample *sample, int32_t pid);
+
+/* A sample without a time is explained by the latest state of things. */
+static inline uint64_t sample_lookup_time(const struct sample *sample)
+{
+	return sample->time ? sample->time : TIME_NEVER - 1;
+}
+
+static inline int sample_deliver(struct decode_job *job, const struct sample *sample)
+{
+	const struct filter *filter = job->filter;
+
+	if (filter && (sample->time < job->since || !filter_takes_thread(filter, sample) ||
+		       (filter->has_cpus && !cpulist_has(&filter->cpus, sample->cpu)))) {
+		job->filtered_out++;
+		return 0;
+	}
+	return job->visit(job->context, sample);
+}

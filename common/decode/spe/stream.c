@@ -1,0 +1,103 @@
+#include "decode/spe/stream.h"
+
+struct spe_stream *spe_stream_new(const struct chunk *chunks, size_t count,
+				  struct byte_account *account)
+{
+	struct spe_stream *stream = malloc(sizeof(*stream));
+
+	if (stream) {
+		memset(stream, 0, offsetof(struct spe_stream, buffer));
+		stream->chunk = chunks;
+		stream->end = chunks + count;
+		stream->account = account;
+	}
+	return stream;
+}
+
+static uint64_t position_of(const struct spe_stream *stream)
+{
+	return stream->chunk->position + stream->loaded - (stream->held - stream->at);
+}
+
+static void discard(struct spe_stream *stream, size_t size)
+{
+	stream->account->damaged += size;
+	stream->at += size;
+}
+
+/* Returns false after the last chunk. */
+static bool next_chunk(struct spe_stream *stream)
+{
+	bool last = stream->chunk + 1 == stream->end;
+
+	if (last || stream->chunk[1].start != CHUNK_CONTINUES)
+		discard(stream, stream->held - stream->at);
+	if (last)
+		return false;
+	stream->chunk++;
+	stream->loaded = 0;
+	return true;
+}
+
+/* Returns 0 when there is nothing more to load. */
+static int refill(struct spe_stream *stream)
+{
+	while (stream->loaded == stream->chunk->bytes.size)
+		if (!next_chunk(stream))
+			return 0;
+	stream->held -= stream->at;
+	memmove(stream->buffer, stream->buffer + stream->at, stream->held);
+	stream->at = 0;
+
+	const struct chunk *chunk = stream->chunk;
+	size_t size =
+		MIN_OF(sizeof(stream->buffer) - stream->held, chunk->bytes.size - stream->loaded);
+	bool first = stream->loaded == 0;
+
+	TRY(extent_read(&chunk->bytes, stream->loaded, stream->buffer + stream->held, size));
+	stream->held += size;
+	stream->loaded += size;
+	if (first && chunk->start == CHUNK_ANYWHERE) {
+		discard(stream, spe_find_record_start(stream->buffer, size, chunk->position));
+		stream->seen_until = stream->last_ticks;
+	}
+	return 1;
+}
+
+static bool is_repeat(struct spe_stream *stream, const struct spe_record *record)
+{
+	if (record->fields[SPE_TICKS] > stream->seen_until || !spe_has(record, SPE_TICKS))
+		stream->seen_until = 0;
+	return stream->seen_until;
+}
+
+int spe_stream_next_general(struct spe_stream *stream, struct spe_record *ret)
+{
+	for (;;) {
+		const uint8_t *data = stream->buffer + stream->at;
+		size_t left = stream->held - stream->at;
+		struct spe_piece piece;
+
+		spe_parse(data, left, position_of(stream), &piece);
+		stream->at += piece.size;
+		if (piece.kind == SPE_PIECE_INCOMPLETE) {
+			if (TRY(refill(stream)) == 0)
+				return 0;
+		} else if (piece.kind == SPE_PIECE_PADDING) {
+			stream->account->padding += piece.size;
+		} else if (piece.kind == SPE_PIECE_DAMAGED) {
+			stream->account->damaged += piece.size;
+		} else if (is_repeat(stream, &piece.record)) {
+			stream->account->duplicate += piece.size;
+		} else {
+			if (left >= SPE_LAYOUT_READ_SIZE &&
+			    !spe_layouts_parse(&stream->layouts, data, ret))
+				spe_layouts_learn(&stream->layouts, data, &piece);
+			*ret = piece.record;
+			stream->record_size = piece.size;
+			stream->last_ticks = ret->fields[SPE_TICKS];
+			stream->account->decoded += piece.size;
+			return 1;
+		}
+	}
+}
