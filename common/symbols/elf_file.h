@@ -1,0 +1,20 @@
+/* Reads an ELF file's identity and functions. The file is read, never mapped: it may shrink. */
+#pragma once
+
+#include "capture/image.h"
+#include "symbols/table.h"
+
+struct elf_file;
+
+/* Refuses, without opening it, anything but a regular file. -ENOEXEC if it is not ELF. */
+int elf_file_open(const char *path, struct elf_file **ret);
+void elf_file_free(struct elf_file *file);
+DEFINE_AUTO(struct elf_file *, elf_file_free)
+
+/* Its build id and inode. */
+struct image_identity elf_file_identity(const struct elf_file *file);
+
+/* False only if the file cannot run on `architecture`, as uname names it. */
+bool elf_file_suits(const struct elf_file *file, const char *architecture);
+
+int elf_file_read_symbols(const struct elf_file *file, struct symbol_table *table);

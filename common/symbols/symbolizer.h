@@ -1,0 +1,51 @@
+/* Names code. A wrong name is worse than none, so a file must prove to be the one that ran. */
+#pragma once
+
+#include "base/json.h"
+#include "capture/capture.h"
+
+/* An address, and what it was part of. */
+struct location {
+	uint64_t address;
+	const struct mapping *mapping; /* NULL if none is known */
+	int32_t pid;
+};
+
+struct function {
+	const char *name;    /* NULL if unknown */
+	uint64_t start, end; /* as mapping_offset() counts */
+	const char *problem; /* why the image has no names at all; else NULL */
+};
+
+/* Into the file; in the kernel, and in memory that no file backs, the address itself. */
+uint64_t mapping_offset(const struct mapping *mapping, uint64_t address);
+
+struct symbolizer;
+
+/* For this machine, now: files are sought through the processes that mapped them. */
+struct symbolizer *symbolizer_new_live(void);
+
+/* For a capture from a file. `symfs` and `kallsyms` may be NULL; they and `capture` are lent. */
+struct symbolizer *symbolizer_new_for_file(const struct capture *capture, const char *symfs,
+					   const char *kallsyms);
+
+/* Knows only what it is told, and opens no file. */
+struct symbolizer *symbolizer_new_saved(void);
+
+void symbolizer_free(struct symbolizer *symbolizer);
+DEFINE_AUTO(struct symbolizer *, symbolizer_free)
+
+/* The strings hold until symbolizer_trim(). */
+struct function symbolizer_find(struct symbolizer *symbolizer, const struct location *location);
+
+/* Between jobs: forgets failures and what has gone stale, and keeps at most `max_bytes`. */
+void symbolizer_trim(struct symbolizer *symbolizer, size_t max_bytes);
+
+/* Tells a saved symbolizer of a function, or of a problem. Call the next when all is told. */
+int symbolizer_remember(struct symbolizer *saved, struct image *image,
+			const struct function *function);
+void symbolizer_finish(struct symbolizer *saved);
+
+/* A saved symbolizer as JSON, and back. */
+json_t *symbolizer_to_json(const struct symbolizer *saved);
+int symbolizer_from_json(const json_t *images, struct symbolizer **ret);
