@@ -1,0 +1,22 @@
+/* Writes a capture in a form that another tool reads. */
+#pragma once
+
+#include "profile/summary.h"
+
+struct export_job {
+	const struct capture *capture;
+	struct symbolizer *symbolizer;
+	const struct query *query; /* its filter and tail apply */
+	int fd;
+	struct error *error;
+};
+
+struct export_format {
+	const char *name;
+	const char *media_type;
+	bool seeks; /* `fd` must then be an empty regular file; else it may be a pipe */
+	int (*write)(const struct export_job *job);
+};
+
+/* "perf", "perf-samples" or "records". -EINVAL, with the list of formats, for any other name. */
+int export_format_find(const char *name, const struct export_format **ret, struct error *error);

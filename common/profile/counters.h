@@ -1,0 +1,87 @@
+/* What is counted of each sample, and how a site's `kind` packs it. */
+#pragma once
+
+#include "base/json.h"
+#include "decode/decode.h"
+
+enum counter {
+	COUNT_SAMPLES,
+	COUNT_RETIRED,
+	COUNT_LOADS,
+	COUNT_STORES,
+	COUNT_BRANCHES,
+	COUNT_OTHERS,
+	COUNT_ATOMICS,
+	COUNT_EXCLUSIVES,
+	COUNT_ACQUIRE_RELEASE,
+	COUNT_CONDITIONAL,
+	COUNT_INDIRECT,
+	COUNT_NOT_TAKEN,
+	COUNT_MISPREDICTED,
+	COUNT_L1D_ACCESS,
+	COUNT_L1D_MISS,
+	COUNT_LLC_ACCESS,
+	COUNT_LLC_MISS,
+	COUNT_TLB_ACCESS,
+	COUNT_TLB_MISS,
+	COUNT_REMOTE,
+	COUNT_WEIGHT, /* total latency for SPE, and the period for other samples */
+	COUNT_FIRST_SOURCE,
+	COUNTER_COUNT = COUNT_FIRST_SOURCE + DATA_SOURCE_COUNT,
+};
+
+struct counts {
+	uint64_t of[COUNTER_COUNT];
+	uint32_t packets; /* the KIND_HAS_ bits of any sample counted */
+};
+
+/*
+ * An SPE sample is counted once, under everything about it that a counter depends on. There are
+ * few kinds for each address, so the counters are worked out later, once for each.
+ */
+enum {
+	KIND_CLASS_SHIFT = 8,
+	KIND_EVENTS_SHIFT = 10,
+	KIND_EVENTS_MASK = (1 << (SPE_REMOTE_ACCESS + 1)) - 1,
+	KIND_SOURCE_SHIFT = 21,
+	KIND_PACKETS_SHIFT = 25,
+	KIND_HAS_OPERATION = 1 << KIND_PACKETS_SHIFT,
+	KIND_HAS_EVENTS = KIND_HAS_OPERATION << 1,
+	KIND_HAS_SOURCE = KIND_HAS_OPERATION << 2,
+	KIND_HAS_LATENCY = KIND_HAS_OPERATION << 3,
+	KIND_FOLDED = KIND_HAS_OPERATION << 4, /* stands for many rare addresses */
+};
+
+_Static_assert(SPE_EVENT_BITS == SPE_OPERATION_PAYLOAD + 1 && SPE_SOURCE_CODE == SPE_EVENT_BITS + 1,
+	       "three presence bits are copied together");
+
+static inline uint32_t kind_of_sample(const struct sample *sample)
+{
+	const struct spe_record *record = sample->spe;
+
+	if (!record)
+		return 0;
+	return (uint32_t)record->fields[SPE_OPERATION_PAYLOAD] |
+	       (record->operation_header & 3U) << KIND_CLASS_SHIFT |
+	       (uint32_t)(record->fields[SPE_EVENT_BITS] & KIND_EVENTS_MASK) << KIND_EVENTS_SHIFT |
+	       (uint32_t)sample->data_source << KIND_SOURCE_SHIFT |
+	       (record->present >> SPE_OPERATION_PAYLOAD & 7) << KIND_PACKETS_SHIFT |
+	       (uint32_t)spe_has(record, SPE_TOTAL_LATENCY) * KIND_HAS_LATENCY;
+}
+
+/* A bit for each counter that samples of this kind add to. */
+uint32_t counters_of_kind(uint32_t kind);
+
+void counts_add(struct counts *counts, uint32_t kind, uint32_t counters, uint64_t samples,
+		uint64_t weight);
+void counts_merge(struct counts *sum, const struct counts *more);
+
+/* The counter with this key in a summary's totals. The error lists those there are. */
+int counter_by_name(enum source source, const char *name, enum counter *ret, struct error *error);
+
+/* Sets the keys of `totals`. One is null if none of `all` had the packet that would tell. */
+int counts_to_json(const struct counts *counts, const struct counts *all, enum source source,
+		   json_t *object);
+
+/* Loads by where their data came from; null if no load of `all` had a known source. */
+json_t *data_sources_to_json(const struct counts *counts, const struct counts *all);

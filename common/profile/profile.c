@@ -1,0 +1,262 @@
+#include "profile/profile.h"
+
+#define MAX_SOURCE_CODES 256
+
+struct profile *profile_new(size_t max_sites)
+{
+	AUTO(profile_free) struct profile *profile = calloc(1, sizeof(*profile));
+
+	if (!profile)
+		return NULL;
+	profile->max_sites = max_sites;
+	profile->unmapped_kernel = image_new(KERNEL_MAP_NAME, true, NULL);
+	return profile->unmapped_kernel ? MOVE(profile) : NULL;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	site_table_clear(&profile->table);
+	VEC_FOREACH (owner, &profile->owners)
+		free(owner->cgroup);
+	VEC_FOREACH (region, &profile->regions)
+		image_unref(region->image);
+	for (size_t i = 0; i < LATENCY_KINDS; i++)
+		free(profile->latencies[i].items);
+	image_unref(profile->unmapped_kernel);
+	map_clear(&profile->owner_numbers);
+	map_clear(&profile->region_numbers);
+	map_clear(&profile->source_codes);
+	free(profile->owners.items);
+	free(profile->regions.items);
+	free(profile->cpus.items);
+	free(profile);
+}
+
+/* Returns the owner's number. The name and the cgroup are the latest that were told. */
+static int note_owner(struct profile *profile, const struct owner *told)
+{
+	TRY(VEC_RESERVE(&profile->owners, 1));
+
+	struct map_slot *slot = map_insert(&profile->owner_numbers, told->key);
+
+	if (!slot)
+		return -ENOMEM;
+	if (!slot->number) {
+		TRY(VEC_PUSH(&profile->owners,
+			     (struct owner){ .key = told->key, .pid = told->pid }));
+		slot->number = profile->owners.count;
+	}
+
+	struct owner *owner = &profile->owners.items[slot->number - 1];
+
+	memcpy(owner->comm, told->comm, sizeof(owner->comm));
+	if (told->cgroup && !text_equal(owner->cgroup, told->cgroup)) {
+		free(owner->cgroup);
+		owner->cgroup = strdup(told->cgroup);
+	}
+	return (int)slot->number - 1;
+}
+
+static int note_region(struct profile *profile, const struct mapping *mapping, uint32_t *ret)
+{
+	*ret = NO_REGION;
+	if (!mapping)
+		return 0;
+	TRY(VEC_RESERVE(&profile->regions, 1));
+
+	struct map_key image = mapping->image->key;
+	struct map_slot *slot =
+		map_insert(&profile->region_numbers,
+			   KEY(hash_pair(image.a, mapping->offset) ^ image.b, mapping->start));
+
+	if (!slot)
+		return -ENOMEM;
+	if (!slot->number) {
+		TRY(VEC_PUSH(&profile->regions, *mapping));
+		image_ref(mapping->image);
+		slot->number = profile->regions.count;
+	}
+	*ret = (uint32_t)slot->number - 1;
+	return 0;
+}
+
+static int add_site(struct profile *profile, const struct site *site)
+{
+	if (profile->table.sites.count >= profile->max_sites) {
+		TRY(site_table_fold(&profile->table));
+		/* With very many processes folding gains little, and must not run at each sample.
+		 */
+		profile->max_sites = MAX_OF(profile->max_sites, profile->table.sites.count * 5 / 4);
+	}
+	return site_add(&profile->table, site);
+}
+
+static int add_activity(struct profile *profile, int32_t cpu, struct cpu_activity more)
+{
+	while (profile->cpus.count <= (size_t)cpu + 1)
+		TRY(VEC_PUSH(&profile->cpus, (struct cpu_activity){ 0 }));
+
+	struct cpu_activity *activity = &profile->cpus.items[cpu + 1];
+
+	activity->samples += more.samples;
+	activity->last = MAX_OF(activity->last, more.last);
+	/* As unsigned numbers less one, the unknown time 0 is the latest of all. */
+	activity->first = MIN_OF(activity->first - 1, more.first - 1) + 1;
+	return 0;
+}
+
+static int add_source_code(struct profile *profile, uint64_t code, uint64_t loads)
+{
+	struct map_slot *slot = map_find(&profile->source_codes, KEY(code, 0));
+
+	if (!slot && profile->source_codes.count >= MAX_SOURCE_CODES)
+		return 0;
+	if (!slot)
+		slot = map_insert(&profile->source_codes, KEY(code, 0));
+	return slot ? (slot->number += loads, 0) : -ENOMEM;
+}
+
+struct counting {
+	struct profile *profile;
+	const struct capture *capture;
+	/* Most samples have the owner of the one before. */
+	const struct process *process;
+	uint64_t layout;
+	int32_t pid;
+	int owner;
+};
+
+static int find_owner(struct counting *counting, const struct sample *sample)
+{
+	const struct process *process = sample->task.process;
+	struct owner owner = { .key = KEY(BIT(63) | (uint32_t)sample->pid, 0), .pid = sample->pid };
+
+	if (process) {
+		owner.key = KEY(process->serial, sample->task.layout);
+		owner.cgroup = process->cgroup;
+		TEXT_COPY(owner.comm, process->comm);
+	}
+	counting->process = process;
+	counting->layout = sample->task.layout;
+	counting->pid = sample->pid;
+	counting->owner = note_owner(counting->profile, &owner);
+	return counting->owner;
+}
+
+static int count_new_site(struct counting *counting, const struct sample *sample, struct site site)
+{
+	const struct mapping *mapping = sample_mapping(counting->capture, sample, sample->place);
+	struct mapping whole_kernel = { .image = counting->profile->unmapped_kernel };
+
+	if (!mapping && sample->place.in_kernel)
+		mapping = &whole_kernel;
+	TRY(note_region(counting->profile, mapping, &site.region));
+	return add_site(counting->profile, &site);
+}
+
+static int count_spe_details(struct profile *profile, const struct sample *sample)
+{
+	const struct spe_record *record = sample->spe;
+
+	for (unsigned i = 0; i < LATENCY_KINDS; i++)
+		if (spe_has(record, SPE_TOTAL_LATENCY + i))
+			TRY(histogram_count(&profile->latencies[i],
+					    record->fields[SPE_TOTAL_LATENCY + i]));
+	if (spe_has(record, SPE_SOURCE_CODE) && sample->data_source == DATA_SOURCE_UNKNOWN &&
+	    spe_is_load(spe_operation_of(record)))
+		return add_source_code(profile, record->fields[SPE_SOURCE_CODE], 1);
+	return 0;
+}
+
+static int count_sample(void *context, const struct sample *sample)
+{
+	struct counting *counting = context;
+	struct profile *profile = counting->profile;
+
+	if (counting->owner < 0 || counting->process != sample->task.process ||
+	    counting->layout != sample->task.layout || counting->pid != sample->pid)
+		TRY(find_owner(counting, sample));
+	profile->attributed[sample->attribution]++;
+	TRY(add_activity(profile, sample->cpu,
+			 (struct cpu_activity){ 1, sample->time, sample->time }));
+	if (sample->spe)
+		TRY(count_spe_details(profile, sample));
+
+	uint64_t address = sample->place.address;
+	uint32_t owner = (uint32_t)counting->owner;
+	uint32_t kind = kind_of_sample(sample);
+	uint64_t weight = sample->spe ? sample->spe->fields[SPE_TOTAL_LATENCY] : sample->period;
+	struct site *site = site_find(&profile->table, address, owner, kind);
+
+	if (!site)
+		return count_new_site(counting, sample,
+				      (struct site){ address, owner, kind, 1, weight, NO_REGION });
+	site->samples++;
+	site->weight += weight;
+	return 0;
+}
+
+int profile_add_capture(struct profile *profile, const struct capture *capture,
+			const struct filter *filter, struct error *error)
+{
+	struct counting counting = { .profile = profile, .capture = capture, .owner = -1 };
+	struct decode_job job = {
+		.capture = capture, .filter = filter, .visit = count_sample, .context = &counting
+	};
+	int r = capture_decode(&job, error);
+
+	byte_account_add(&profile->bytes, &job.bytes);
+	profile->since = job.since;
+	profile->filtered_out += job.filtered_out;
+	return r;
+}
+
+static int merge_sites(struct profile *sum, const struct profile *more)
+{
+	AUTO(free) uint32_t *owners = calloc(more->owners.count + 1, sizeof(*owners));
+	AUTO(free) uint32_t *regions = calloc(more->regions.count + 1, sizeof(*regions));
+
+	if (!owners || !regions)
+		return -ENOMEM;
+	for (size_t i = 0; i < more->owners.count; i++)
+		owners[i] = (uint32_t)TRY(note_owner(sum, &more->owners.items[i]));
+	for (size_t i = 0; i < more->regions.count; i++)
+		TRY(note_region(sum, &more->regions.items[i], &regions[i]));
+	VEC_FOREACH (original, &more->table.sites) {
+		struct site site = *original;
+
+		site.owner = owners[site.owner];
+		if (site.region != NO_REGION)
+			site.region = regions[site.region];
+		TRY(add_site(sum, &site));
+	}
+	return 0;
+}
+
+int profile_merge(struct profile *sum, const struct profile *more)
+{
+	TRY(merge_sites(sum, more));
+	for (size_t i = 0; i < more->cpus.count; i++)
+		TRY(add_activity(sum, (int32_t)i - 1, more->cpus.items[i]));
+	for (size_t i = 0; i < LATENCY_KINDS; i++)
+		TRY(histogram_merge(&sum->latencies[i], &more->latencies[i]));
+	MAP_FOREACH (slot, &more->source_codes)
+		TRY(add_source_code(sum, slot->key.a, slot->number));
+	for (size_t i = 0; i < ATTRIBUTION_COUNT; i++)
+		sum->attributed[i] += more->attributed[i];
+	byte_account_add(&sum->bytes, &more->bytes);
+	sum->filtered_out += more->filtered_out;
+	return 0;
+}
+
+struct counts profile_totals(const struct profile *profile)
+{
+	struct counts totals = { 0 };
+
+	VEC_FOREACH (site, &profile->table.sites)
+		counts_add(&totals, site->kind, counters_of_kind(site->kind), site->samples,
+			   site->weight);
+	return totals;
+}

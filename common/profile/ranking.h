@@ -1,0 +1,39 @@
+/* Names a profile's sites, groups them into rows, and keeps the heaviest rows. */
+#pragma once
+
+#include "profile/profile.h"
+#include "symbols/symbolizer.h"
+
+struct named_site {
+	const struct site *site;
+	const struct owner *owner;
+	const struct mapping *mapping; /* may be NULL */
+	const char *function;	       /* may be NULL */
+	uint64_t function_start;
+	uint32_t counters;
+};
+
+struct missing_image {
+	const char *name, *problem;
+	uint64_t samples;
+};
+
+struct ranking {
+	enum source source;
+	enum counter sort;  /* orders the rows */
+	enum counter share; /* what a row's share is of */
+	size_t top;	    /* 0 keeps all rows */
+
+	VEC(struct named_site) sites; /* all but the idle ones */
+	struct counts all, busy;
+	uint64_t unattributed, unnamed, folded; /* busy samples */
+	VEC(struct missing_image) missing;	/* the worst first */
+};
+
+/* Fills in the second half of a ranking. It borrows from the profile and the symbolizer. */
+int ranking_prepare(struct ranking *ranking, const struct profile *profile,
+		    struct symbolizer *symbolizer);
+void ranking_clear(struct ranking *ranking);
+
+/* Sets processes, cgroups, functions, addresses and omitted. */
+int ranking_to_json(const struct ranking *ranking, json_t *summary);

@@ -1,0 +1,13 @@
+/* The parts of a summary that say where, when and how the samples were taken. */
+#pragma once
+
+#include "profile/profile.h"
+
+json_t *host_to_json(const struct capture *capture);
+
+/* `filter` may be NULL. */
+json_t *window_to_json(const struct profile *profile, const struct capture *capture,
+		       const struct filter *filter);
+
+/* Whether the hardware dropped records by what they held, which skews every rate. */
+bool capture_is_filtered(const struct capture *capture);
