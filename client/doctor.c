@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "host/diagnosis.h"
+#include "host/kernel.h"
 #include "host/pmu.h"
 
 #define SPE_RING_SIZE (4 * MIB)
@@ -131,6 +132,16 @@ static struct diagnosis judge_plan(const char *root, struct plan *plan, size_t r
 	return root[0] ? predict_refusal(root, plan->locked_bytes) : try_plan(plan);
 }
 
+static bool daemon_process_exists(void)
+{
+	AUTO(closedir) DIR *processes = opendir("/proc");
+
+	for (const char *pid; (pid = directory_next(processes));)
+		if (text_equal(host_line("", PATH("/proc/%s/comm", pid)).text, "armtraced"))
+			return true;
+	return false;
+}
+
 static bool daemon_answers(const char *socket_path)
 {
 	SCOPED(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -153,7 +164,9 @@ static struct diagnosis judge_spe(const char *root, const pmu_list *pmus,
 	};
 	struct diagnosis fault = judge_plan(root, &plan, SPE_RING_SIZE);
 
-	if (text_equal(fault.cause, "busy") && daemon_answers(socket_path))
+	/* Connecting to the socket of a stopped service would make systemd start it. */
+	if (text_equal(fault.cause, "busy") && daemon_process_exists() &&
+	    daemon_answers(socket_path))
 		return DIAGNOSIS(
 			"busy",
 			"SPE admits one user at a time; armtraced is running, and probably "
