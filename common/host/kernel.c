@@ -52,7 +52,7 @@ struct line kernel_architecture(const char *root)
 
 	/* That file came with Linux 6.1. */
 	if (!name.text[0] && text_equal(proc_field(root, "cpuinfo", "CPU architecture").text, "8"))
-		TEXT_COPY(name.text, "aarch64");
+		return (struct line){ "aarch64" };
 	return name;
 }
 
