@@ -6,6 +6,21 @@
 #define TAIL_SIZE 256
 #define SEARCH_BLOCK (64 * KIB)
 
+static void take_mark(struct aux_chunks *chunks, const struct auxtrace_body *body)
+{
+	struct chunk *chunk = VEC_LAST(&chunks->payloads);
+	struct chunk_mark mark;
+
+	memcpy(&mark, &body->reference, sizeof(mark));
+	if (mark.magic != CHUNK_MARK_MAGIC || mark.start > CHUNK_ANYWHERE ||
+	    mark.padding >= body->size)
+		return;
+	chunks->marked = true;
+	chunk->bytes = extent_part(&chunk->bytes, 0, body->size - mark.padding);
+	chunk->start = (enum chunk_start)mark.start;
+	chunk->flags = mark.flags;
+}
+
 int aux_chunks_add_payload(struct aux_chunks *chunks, const struct auxtrace_body *body,
 			   struct extent payload)
 {
@@ -19,11 +34,13 @@ int aux_chunks_add_payload(struct aux_chunks *chunks, const struct auxtrace_body
 		return -ENOMEM;
 	if (!stream->number)
 		stream->number = chunks->streams.count;
-	return VEC_PUSH(&chunks->payloads, (struct chunk){ .bytes = payload,
-							   .stream = (uint32_t)stream->number - 1,
-							   .cpu = cpu,
-							   .tid = body->tid,
-							   .position = body->offset });
+	TRY(VEC_PUSH(&chunks->payloads, (struct chunk){ .bytes = payload,
+							.stream = (uint32_t)stream->number - 1,
+							.cpu = cpu,
+							.tid = body->tid,
+							.position = body->offset }));
+	take_mark(chunks, body);
+	return 0;
 }
 
 int aux_chunks_add_notice(struct aux_chunks *chunks, const struct aux_body *body,
@@ -152,13 +169,17 @@ int aux_chunks_finish(struct aux_chunks *chunks, struct capture *capture)
 		chunks->overwritten |=
 			previous && payload->position + PAYLOAD_ALIGNMENT <= end_of(previous);
 	}
-	capture->losses.overwritten_unknown = chunks->overwritten;
+	capture->losses.overwritten_unknown = chunks->overwritten && !chunks->marked;
 	VEC_FOREACH (payload, &chunks->payloads) {
 		const struct chunk *previous = previous_of(chunks, payload);
 		struct chunk chunk = *payload;
 
 		if (chunk.cpu != CPU_ANY && !capture_add_cpu(capture, chunk.cpu))
 			return -ENOMEM;
+		if (chunks->marked) {
+			TRY(VEC_PUSH(&capture->chunks, chunk));
+			continue;
+		}
 		if (chunks->overwritten) {
 			TRY(add_snapshot(previous, chunk, capture));
 			continue;

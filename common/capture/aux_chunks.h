@@ -6,6 +6,19 @@
 
 #include "capture/perf_record.h"
 
+/*
+ * What perf.data has no field for, in the AUXTRACE `reference` of a file that armtrace wrote.
+ * perf ignores that word for Arm trace. This is a file format, and so are chunk_start's values.
+ */
+struct chunk_mark {
+	uint8_t padding; /* zeros after the chunk */
+	uint8_t start;	 /* enum chunk_start */
+	uint16_t flags;	 /* PERF_AUX_FLAG_* */
+	uint32_t magic;
+};
+
+#define CHUNK_MARK_MAGIC UINT32_C(0xa7c4ace1)
+
 struct aux_cut {
 	int32_t cpu, tid;
 	uint64_t position;
@@ -16,6 +29,7 @@ struct aux_chunks {
 	VEC(struct aux_cut) cuts;
 	struct map streams; /* perf's index -> ours */
 	bool overwritten;   /* the rings were in overwrite mode */
+	bool marked;	    /* the payloads are chunks already, and nothing need be inferred */
 };
 
 int aux_chunks_add_payload(struct aux_chunks *chunks, const struct auxtrace_body *body,

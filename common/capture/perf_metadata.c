@@ -218,7 +218,7 @@ static void read_time_conv(struct capture *capture, struct cursor in)
 							   .mult = (uint32_t)body.mult,
 							   .shift = (uint32_t)body.shift,
 							   .epoch = body.cycles,
-							   .mask = body.is_short ? body.mask : 0 };
+							   .mask = body.mask };
 }
 
 static int add_piped_event(struct perf_metadata *metadata, struct cursor in)
