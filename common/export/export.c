@@ -1,0 +1,79 @@
+#include <stdio.h>
+
+#include "export/formats.h"
+
+static const struct export_format formats[] = {
+	{ "perf", "application/octet-stream", true, export_perf },
+	{ "perf-samples", "application/octet-stream", true, export_perf_samples },
+	{ "records", "application/x-ndjson", false, export_records },
+};
+
+int export_format_find(const char *name, const struct export_format **ret, struct error *error)
+{
+	char offered[256] = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		size_t used = strlen(offered);
+
+		if (text_equal(name, formats[i].name)) {
+			*ret = &formats[i];
+			return 0;
+		}
+		snprintf(offered + used, sizeof(offered) - used, "%s%s", i ? ", " : "",
+			 formats[i].name);
+	}
+	return FAIL(error, -EINVAL, "there is no format '%s'; the formats are %s", name ? name : "",
+		    offered);
+}
+
+struct skipper {
+	struct export_pass pass;
+	uint64_t to_skip;
+};
+
+static int count_sample(void *context, const struct sample *sample)
+{
+	(void)sample;
+	++*(uint64_t *)context;
+	return 0;
+}
+
+static int skip_or_visit(void *context, const struct sample *sample)
+{
+	struct skipper *skipper = context;
+
+	if (skipper->to_skip == 0)
+		return skipper->pass.visit(skipper->pass.context, sample);
+	skipper->to_skip--;
+	return 0;
+}
+
+static int run_pass(const struct export_job *job, struct export_pass pass)
+{
+	struct decode_job decoding = { .capture = job->capture,
+				       .filter = &job->query->filter,
+				       .in_time_order = pass.in_time_order,
+				       .visit = pass.visit,
+				       .context = pass.context };
+
+	return capture_decode(&decoding, job->error);
+}
+
+int export_visit(const struct export_job *job, struct export_pass pass)
+{
+	uint64_t tail = job->query->tail;
+	uint64_t count = 0;
+
+	if (!tail)
+		return run_pass(job, pass);
+	TRY(run_pass(job, (struct export_pass){ count_sample, &count, false }));
+
+	struct skipper skipper = { pass, count > tail ? count - tail : 0 };
+
+	return run_pass(job, (struct export_pass){ skip_or_visit, &skipper, true });
+}
+
+int export_check_write(const struct export_job *job, int result)
+{
+	return result < 0 ? FAIL_SYSTEM(job->error, result, "cannot write the export") : result;
+}
