@@ -1,0 +1,211 @@
+#include "api.h"
+
+#include <curl/curl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/file.h"
+#include "text/words.h"
+
+#define QUICK_SECONDS 15L
+#define SLOW_SECONDS 600L
+#define LOG_HINT "see 'systemctl status armtraced'"
+
+DEFINE_AUTO(CURL *, curl_easy_cleanup)
+DEFINE_AUTO(CURLU *, curl_url_cleanup)
+
+struct exchange {
+	CURL *curl;
+	int socket; /* until libcurl takes it */
+	int sink;   /* for a successful answer; -1 to keep it in `body` */
+	byte_buffer body;
+	int failure; /* of taking the answer */
+};
+
+static void exchange_clear(struct exchange *exchange)
+{
+	curl_easy_cleanup(exchange->curl);
+	fd_close(&exchange->socket);
+	buffer_clear(&exchange->body);
+}
+
+static int explain_connect_failure(const char *path, int code, struct error *error)
+{
+	if (code == -ENOENT || code == -ECONNREFUSED) {
+		error_hint(error,
+			   "start it with 'systemctl start armtraced', or give its --socket");
+		return FAIL(error, code, "armtraced is not running: nothing listens on %s", path);
+	}
+	if (code == -EACCES || code == -EPERM) {
+		error_hint(error, "use sudo, or join the group armtrace or armtrace-admin");
+		return FAIL(error, code, "permission denied for %s", path);
+	}
+	error_hint(error, LOG_HINT);
+	return FAIL_SYSTEM(error, code, "cannot reach armtraced at %s", path);
+}
+
+/* libcurl could connect, but would not tell a missing daemon from a refused permission. */
+static int connect_to(const char *path, struct error *error)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct timeval patience = { .tv_sec = QUICK_SECONDS };
+
+	if (strlen(path) >= sizeof(address.sun_path))
+		return FAIL(error, -ENAMETOOLONG, "a socket's path may have at most %zu bytes: %s",
+			    sizeof(address.sun_path) - 1, path);
+	TEXT_COPY(address.sun_path, path);
+
+	SCOPED(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
+	    connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+		return explain_connect_failure(path, negative_errno(), error);
+	return fd_move(&fd);
+}
+
+static curl_socket_t hand_over_socket(void *context, curlsocktype type,
+				      struct curl_sockaddr *address)
+{
+	(void)type, (void)address;
+	return fd_move(context);
+}
+
+static int skip_connecting(void *context, curl_socket_t fd, curlsocktype type)
+{
+	(void)context, (void)fd, (void)type;
+	return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+static long status_of(const struct exchange *exchange)
+{
+	long status = 0;
+
+	curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &status);
+	return status;
+}
+
+static bool succeeded(const struct exchange *exchange)
+{
+	return status_of(exchange) / 100 == 2;
+}
+
+static size_t take_bytes(const char *data, size_t unit, size_t count, void *context)
+{
+	struct exchange *exchange = context;
+
+	exchange->failure = exchange->sink >= 0 && succeeded(exchange)
+				    ? file_write(exchange->sink, data, unit * count)
+				    : buffer_append(&exchange->body, data, unit * count);
+	return exchange->failure < 0 ? 0 : count;
+}
+
+static CURLU *url_of(const struct invocation *call, const struct request *request)
+{
+	AUTO(curl_url_cleanup) CURLU *url = curl_url();
+
+	if (!url || curl_url_set(url, CURLUPART_URL, PATH("http://localhost%s", request->path), 0))
+		return NULL;
+	for (int flag = 0; flag < FLAG_COUNT; flag++)
+		if (call->flags[flag] && request->forwarded & BIT(flag) &&
+		    curl_url_set(url, CURLUPART_QUERY,
+				 PATH("%s=%.2048s", flag_specs[flag].name, call->flags[flag]),
+				 CURLU_APPENDQUERY | CURLU_URLENCODE))
+			return NULL;
+	return MOVE(url);
+}
+
+static int configure(struct exchange *exchange, const struct request *request, const char *path)
+{
+	CURL *curl = exchange->curl;
+
+	if (text_equal(request->method, "POST") && curl_easy_setopt(curl, CURLOPT_POSTFIELDS, ""))
+		return -ENOMEM;
+	if (curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) ||
+	    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, path) ||
+	    curl_easy_setopt(curl, CURLOPT_PROXY, "") ||
+	    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
+	    curl_easy_setopt(curl, CURLOPT_USERAGENT, "armtrace-ctl/" ARMTRACE_VERSION) ||
+	    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, hand_over_socket) ||
+	    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &exchange->socket) ||
+	    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, skip_connecting) ||
+	    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_bytes) ||
+	    curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange))
+		return -ENOMEM;
+	/* A download goes at its reader's pace, and that may be a pager. */
+	if (exchange->sink < 0)
+		curl_easy_setopt(curl, CURLOPT_TIMEOUT,
+				 request->slow ? SLOW_SECONDS : QUICK_SECONDS);
+	return 0;
+}
+
+static json_t *parse_body(const struct exchange *exchange)
+{
+	return json_loadb((const char *)exchange->body.items, exchange->body.count, 0, NULL);
+}
+
+static int explain_refusal(const struct exchange *exchange, const char *path, struct error *error)
+{
+	AUTO(json_decref) json_t *body = parse_body(exchange);
+	const json_t *refusal = json_object_get(body, "error");
+	const char *message = json_get_text(refusal, "message");
+
+	if (!message)
+		return FAIL(error, -EPROTO, "%s answered with HTTP status %ld and no reason", path,
+			    status_of(exchange));
+	error_hint(error, "%s", text_or(refusal, "hint", ""));
+	return FAIL(error, -EREMOTEIO, "%s", message);
+}
+
+static int perform(const struct invocation *call, const struct request *request,
+		   struct exchange *exchange)
+{
+	AUTO(curl_url_cleanup) CURLU *url = url_of(call, request);
+	const char *path = invocation_socket(call);
+
+	exchange->socket = TRY(connect_to(path, call->error));
+	exchange->curl = curl_easy_init();
+	if (!url || !exchange->curl || curl_easy_setopt(exchange->curl, CURLOPT_CURLU, url))
+		return -ENOMEM;
+	TRY(configure(exchange, request, path));
+
+	CURLcode code = curl_easy_perform(exchange->curl);
+
+	TRY(exchange->failure);
+	if (code == CURLE_OK)
+		return succeeded(exchange) ? 0 : explain_refusal(exchange, path, call->error);
+	error_hint(call->error, LOG_HINT);
+	return FAIL(call->error, -EPROTO, "no complete answer from armtraced at %s (%s)", path,
+		    curl_easy_strerror(code));
+}
+
+int api_call(const struct invocation *call, const struct request *request, json_t **ret)
+{
+	SCOPED(exchange_clear) struct exchange exchange = { .socket = -1, .sink = -1 };
+
+	TRY(perform(call, request, &exchange));
+
+	AUTO(json_decref) json_t *answer = parse_body(&exchange);
+
+	if (!json_is_object(answer))
+		return FAIL(call->error, -EPROTO,
+			    "%s did not answer in JSON; check that it is armtraced's socket",
+			    invocation_socket(call));
+	*ret = MOVE(answer);
+	return 0;
+}
+
+int api_show(const struct invocation *call, const struct request *request,
+	     int (*print_text)(const struct invocation *call, const json_t *answer))
+{
+	AUTO(json_decref) json_t *answer = NULL;
+
+	TRY(api_call(call, request, &answer));
+	return invocation_answer(call, answer, print_text);
+}
+
+int api_download(const struct invocation *call, const struct request *request, int fd)
+{
+	SCOPED(exchange_clear) struct exchange exchange = { .socket = -1, .sink = fd };
+
+	return perform(call, request, &exchange);
+}

@@ -1,0 +1,45 @@
+#include "subject.h"
+#include "text/terminal.h"
+
+static int print_saved(const struct invocation *call, const json_t *saved)
+{
+	(void)call;
+	print_line("wrote %s in format %s", json_get_text(saved, "file"),
+		   json_get_text(saved, "format"));
+	return 0;
+}
+
+static int run(const struct invocation *call)
+{
+	SCOPED(output_close) struct output output = OUTPUT_CLOSED;
+	const char *path = call->flags[FLAG_OUTPUT];
+	const char *format = call->flags[FLAG_FORMAT] ? call->flags[FLAG_FORMAT] : "perf";
+	struct subject subject;
+
+	if (!path)
+		return FAIL(call->error, WRONG_USAGE,
+			    "export needs -o FILE, or -o - for standard output");
+	TRY(subject_resolve(call, &subject));
+	TRY(output_open(&output, path, format, subject.path, call->error));
+	TRY(subject_export(call, &subject, &output));
+	if (output.is_stdout)
+		return 0;
+
+	AUTO(json_decref)
+	json_t *saved = json_pack("{so ss}", "file", json_text(path), "format", format);
+
+	return saved ? invocation_answer(call, saved, print_saved) : -ENOMEM;
+}
+
+const struct command export_command = {
+	.name = "export",
+	.operand = &subject_operand,
+	.flags = SUBJECT_FLAGS | BIT(FLAG_OUTPUT) | BIT(FLAG_FORMAT) | BIT(FLAG_TAIL),
+	.purpose = "write a snapshot or a file for another tool",
+	.details =
+		"Writes the trace for another tool. Format perf is the raw trace as perf.data,\n"
+		"perf-samples has its records as ordinary samples, and records is what dump\n"
+		"prints. The file appears whole or not at all, and only its owner may read it.\n",
+	.example = "latest --format perf -o perf.data",
+	.run = run,
+};

@@ -1,0 +1,88 @@
+#include "flags.h"
+
+#include "base/units.h"
+#include "export/export.h"
+
+static int check_format(const char *value, struct error *error)
+{
+	const struct export_format *format;
+
+	return export_format_find(value, &format, error);
+}
+
+/* Whether the key suits the source is known only once the capture is open. */
+static int check_sort(const char *value, struct error *error)
+{
+	enum counter counter;
+
+	if (counter_by_name(SOURCE_SAMPLE, value, &counter, NULL) == 0)
+		return 0;
+	return counter_by_name(SOURCE_SPE, value, &counter, error);
+}
+
+static int check_raw(const char *value, struct error *error)
+{
+	if (text_equal(value, "spe"))
+		return 0;
+	return FAIL(error, -EINVAL, "raw: '%s' is not a kind of trace; the only one is spe", value);
+}
+
+static int check_for(const char *value, struct error *error)
+{
+	uint64_t span;
+	int r = parse_duration(value, &span, error);
+
+	if (r == 0 && span == 0)
+		r = FAIL(error, -EINVAL, "give a time above 0, like 10m");
+	if (r < 0)
+		error_prefix(error, r, "for");
+	return r;
+}
+
+const struct flag_spec flag_specs[FLAG_COUNT] = {
+	[FLAG_OUTPUT] = { "output", "FILE", "write the data here; - is standard output",
+			  .letter = 'o' },
+	[FLAG_FORMAT] = { "format", "FORMAT", "perf (the default), perf-samples or records",
+			  check_format },
+	[FLAG_RECORDING] = { "recording", "NAME", "one of the daemon's recordings" },
+	[FLAG_TOP] = { "top", "N", "rows in each list (default 20), or all" },
+	[FLAG_SORT] = { "sort", "KEY", "order by a count: latency, l1d_miss, mispredicted, ...",
+			check_sort },
+	[FLAG_TAIL] = { "tail", "N", "only the last N records" },
+	[FLAG_LAST] = { "last", "DURATION", "only the end of the capture, like 200ms" },
+	[FLAG_PID] = { "pid", "PID", "only this process" },
+	[FLAG_TID] = { "tid", "TID", "only this thread" },
+	[FLAG_COMM] = { "comm", "NAME", "only threads and processes of this name" },
+	[FLAG_CGROUP] = { "cgroup", "PATH", "only this cgroup and those below it" },
+	[FLAG_CPU] = { "cpu", "LIST", "only these CPUs, like 0-3,8" },
+	[FLAG_SYMFS] = { "symfs", "DIR", "for a file: look for its programs under DIR" },
+	[FLAG_KALLSYMS] = { "kallsyms", "FILE", "for a file: a copy of its host's /proc/kallsyms" },
+	[FLAG_EVENT] = { "event", "NAME", "for a file: only the samples of this event" },
+	[FLAG_RAW] = { "raw", "spe", "for a file: it holds bare SPE packets", check_raw },
+	[FLAG_FOR] = { "for", "DURATION", "resume after this long, like 10m", check_for },
+	[FLAG_ROOT] = { "root", "DIR", "examine a copy of another machine's /proc and /sys" },
+	[FLAG_SOCKET] = { "socket", "PATH", "the daemon's (default " DEFAULT_SOCKET ")" },
+	[FLAG_JSON] = { "json", NULL, "print JSON instead of text" },
+	[FLAG_HELP] = { "help", NULL, "show this help", .letter = 'h' },
+	[FLAG_VERSION] = { "version", NULL, "show the version" },
+};
+
+int flag_find(const char *word, const char **attached)
+{
+	const char *name = text_after(word, "--");
+
+	for (int flag = 0; flag < FLAG_COUNT; flag++) {
+		const struct flag_spec *spec = &flag_specs[flag];
+		const char *rest = name ? text_after(name, spec->name) : NULL;
+
+		if (rest && (!rest[0] || rest[0] == '=')) {
+			*attached = rest[0] ? rest + 1 : NULL;
+			return flag;
+		}
+		if (spec->letter && word[1] == spec->letter && (spec->value || !word[2])) {
+			*attached = word[2] ? word + 2 : NULL;
+			return flag;
+		}
+	}
+	return -ENOENT;
+}

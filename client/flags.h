@@ -1,0 +1,62 @@
+/* Every flag of every command. A name means the same wherever it is taken. */
+#pragma once
+
+#include "base/error.h"
+
+#define DEFAULT_SOCKET "/run/armtrace/armtraced.sock"
+
+/* In the order that help lists them. */
+enum flag {
+	FLAG_OUTPUT,
+	FLAG_FORMAT,
+	FLAG_RECORDING,
+	FLAG_TOP,
+	FLAG_SORT,
+	FLAG_TAIL,
+	FLAG_LAST,
+	FLAG_PID,
+	FLAG_TID,
+	FLAG_COMM,
+	FLAG_CGROUP,
+	FLAG_CPU,
+	FLAG_SYMFS,
+	FLAG_KALLSYMS,
+	FLAG_EVENT,
+	FLAG_RAW,
+	FLAG_FOR,
+	FLAG_ROOT,
+	FLAG_SOCKET,
+	FLAG_JSON,
+	FLAG_HELP,
+	FLAG_VERSION,
+	FLAG_COUNT,
+};
+
+/* A BIT() for each member. */
+typedef uint64_t flag_set;
+
+#define GLOBAL_FLAGS (BIT(FLAG_SOCKET) | BIT(FLAG_JSON) | BIT(FLAG_HELP) | BIT(FLAG_VERSION))
+#define FILE_FLAGS (BIT(FLAG_SYMFS) | BIT(FLAG_KALLSYMS) | BIT(FLAG_EVENT) | BIT(FLAG_RAW))
+#define RANKING_FLAGS (BIT(FLAG_TOP) | BIT(FLAG_SORT))
+#define FILTER_FLAGS                                                                               \
+	(BIT(FLAG_LAST) | BIT(FLAG_PID) | BIT(FLAG_TID) | BIT(FLAG_COMM) | BIT(FLAG_CGROUP) |      \
+	 BIT(FLAG_CPU))
+
+/* Those that query_set() knows, and that the daemon takes as parameters. */
+#define QUERY_FLAGS (RANKING_FLAGS | FILTER_FLAGS | BIT(FLAG_TAIL))
+
+/* Those of any command that takes WHAT. */
+#define SUBJECT_FLAGS (BIT(FLAG_RECORDING) | FILTER_FLAGS | FILE_FLAGS)
+
+struct flag_spec {
+	const char *name;
+	const char *value; /* what help calls it; NULL if the flag takes none */
+	const char *help;
+	int (*check)(const char *value, struct error *error); /* may be NULL */
+	char letter;					      /* may be 0 */
+};
+
+extern const struct flag_spec flag_specs[FLAG_COUNT];
+
+/* The flag that `word` spells, or -ENOENT. `attached` gets the 5 of --top=5, or else NULL. */
+int flag_find(const char *word, const char **attached);

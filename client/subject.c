@@ -1,0 +1,153 @@
+#include "subject.h"
+
+#include <sys/stat.h>
+
+#include "api.h"
+#include "capture/perf_reader.h"
+#include "text/terminal.h"
+
+#define MAX_ID_DIGITS 20
+
+const struct operand subject_operand = {
+	"WHAT", "a snapshot's id, latest, a perf.data file, or - for standard input"
+};
+
+bool names_snapshot(const char *word)
+{
+	size_t digits = strspn(word, "0123456789");
+
+	return text_equal(word, "latest") || (digits && digits <= MAX_ID_DIGITS && !word[digits]);
+}
+
+static int check_flags(const struct invocation *call, const struct subject *subject)
+{
+	const struct flag_spec *stray = subject->path ? NULL : invocation_any_of(call, FILE_FLAGS);
+
+	if (stray)
+		return FAIL(call->error, WRONG_USAGE, "--%s is for a file, and %s is a snapshot",
+			    stray->name, subject->snapshot);
+	if (call->flags[FLAG_RECORDING] && !text_equal(subject->snapshot, "latest"))
+		return FAIL(call->error, WRONG_USAGE, "--recording goes only with latest");
+	if (call->flags[FLAG_RAW] && call->flags[FLAG_EVENT])
+		return FAIL(call->error, WRONG_USAGE, "a --raw file has no --event to choose");
+	return 0;
+}
+
+int subject_resolve(const struct invocation *call, struct subject *ret)
+{
+	const char *what = call->operand;
+	struct stat file = { 0 };
+	int r = text_equal(what, "-") || stat(what, &file) == 0 ? 0 : negative_errno();
+
+	if (names_snapshot(what) && (r < 0 || S_ISDIR(file.st_mode)))
+		*ret = (struct subject){ .snapshot = what };
+	else if (r == -ENOENT)
+		return FAIL(call->error, r, "%s: no such file; give %s", what,
+			    subject_operand.meaning);
+	else
+		*ret = (struct subject){ .path = what };
+	return check_flags(call, ret);
+}
+
+struct loaded_file {
+	struct capture *capture;
+	struct symbolizer *symbolizer;
+};
+
+static void loaded_file_clear(struct loaded_file *file)
+{
+	symbolizer_free(file->symbolizer);
+	capture_free(file->capture);
+}
+
+/* A misspelt path would otherwise show only as functions without names. */
+static int check_symbol_paths(const struct invocation *call)
+{
+	const char *symfs = call->flags[FLAG_SYMFS];
+	const char *kallsyms = call->flags[FLAG_KALLSYMS];
+
+	if (symfs && access(PATH("%s/.", symfs), X_OK) < 0)
+		return FAIL_SYSTEM(call->error, negative_errno(), "--symfs %s", symfs);
+	if (kallsyms && access(kallsyms, R_OK) < 0)
+		return FAIL_SYSTEM(call->error, negative_errno(), "--kallsyms %s", kallsyms);
+	return 0;
+}
+
+static int load_file(const struct invocation *call, const char *path, struct loaded_file *file)
+{
+	struct read_options options = { .raw_spe = call->flags[FLAG_RAW],
+					.event = call->flags[FLAG_EVENT] };
+
+	TRY(check_symbol_paths(call));
+
+	int r = capture_read(path, &options, &file->capture, call->error);
+
+	if (r == -EACCES)
+		error_hint(call->error, "run as the file's owner, or with sudo");
+	if (r < 0)
+		return r;
+	file->symbolizer = symbolizer_new_for_file(file->capture, call->flags[FLAG_SYMFS],
+						   call->flags[FLAG_KALLSYMS]);
+	return file->symbolizer ? 0 : -ENOMEM;
+}
+
+/* For output that goes to a program, where nobody would see them. */
+static void print_warnings(const struct capture *capture)
+{
+	VEC_FOREACH (warning, &capture->warnings)
+		print_notice("warning: %s", *warning);
+}
+
+static int summarise_file(const struct invocation *call, const char *path, json_t **ret)
+{
+	SCOPED(loaded_file_clear) struct loaded_file file = { 0 };
+
+	TRY(load_file(call, path, &file));
+	TRY(summary_of_capture(file.capture, file.symbolizer, &call->query, ret, call->error));
+	if (call->flags[FLAG_JSON])
+		print_warnings(file.capture);
+	return 0;
+}
+
+int subject_summarise(const struct invocation *call, const struct subject *subject, json_t **ret)
+{
+	if (subject->path)
+		return summarise_file(call, subject->path, ret);
+
+	struct path route = path_format("/v1/snapshots/%s", subject->snapshot);
+	struct request request = { "GET", route.text, QUERY_FLAGS | BIT(FLAG_RECORDING), true };
+
+	return api_call(call, &request, ret);
+}
+
+static int export_file(const struct invocation *call, const char *path, struct output *output)
+{
+	SCOPED(loaded_file_clear) struct loaded_file file = { 0 };
+
+	TRY(load_file(call, path, &file));
+
+	struct export_job job = { .capture = file.capture,
+				  .symbolizer = file.symbolizer,
+				  .query = &call->query,
+				  .fd = output_fd(output),
+				  .error = call->error };
+
+	TRY(output_finish(output, output->format->write(&job), call->error));
+	print_warnings(file.capture);
+	return 0;
+}
+
+int subject_export(const struct invocation *call, const struct subject *subject,
+		   struct output *output)
+{
+	if (subject->path)
+		return export_file(call, subject->path, output);
+
+	struct path route = path_format("/v1/snapshots/%s/export?format=%s", subject->snapshot,
+					output->format->name);
+	struct request request = { "GET", route.text, FILTER_FLAGS | BIT(FLAG_TAIL), true };
+
+	if (text_equal(subject->snapshot, "latest"))
+		request.forwarded |= BIT(FLAG_RECORDING);
+	return output_finish(output, api_download(call, &request, output_fd(output)), call->error);
+}

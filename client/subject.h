@@ -1,0 +1,24 @@
+/* WHAT a command reads: a file, which is decoded here, or a snapshot, which the daemon decodes. */
+#pragma once
+
+#include "commands.h"
+#include "output.h"
+
+struct subject {
+	const char *path;     /* or NULL for a snapshot */
+	const char *snapshot; /* its id, or "latest" */
+};
+
+extern const struct operand subject_operand;
+
+/* Whether `word` is "latest" or has the form of an id. */
+bool names_snapshot(const char *word);
+
+/* Tells what the operand names, and refuses flags that do not suit it. */
+int subject_resolve(const struct invocation *call, struct subject *ret);
+
+int subject_summarise(const struct invocation *call, const struct subject *subject, json_t **ret);
+
+/* Writes the subject to an open output, and finishes that. */
+int subject_export(const struct invocation *call, const struct subject *subject,
+		   struct output *output);

@@ -1,0 +1,199 @@
+#include "base/file.h"
+#include "text/sections.h"
+#include "text/terminal.h"
+
+#define GAP "   "
+#define MAX_MISSING_SHOWN 3
+
+static struct phrase title_words(const struct invocation *call, const json_t *summary)
+{
+	const char *id = json_get_text(summary, "id");
+
+	if (id)
+		return phrase_of("snapshot %s", id);
+	if (!call->operand)
+		return phrase_of("rolling summary");
+	return phrase_of("%s", text_equal(call->operand, "-") ? "standard input"
+							      : path_last_part(call->operand));
+}
+
+static void add_host(struct phrase *line, const json_t *host)
+{
+	const json_t *core;
+	size_t index;
+
+	if (json_get_text(host, "name"))
+		phrase_add(line, GAP, "%s", json_get_text(host, "name"));
+	json_array_foreach (json_object_get(host, "cores"), index, core) {
+		phrase_add(line, index ? " + " : GAP, "%s",
+			   text_or(core, "model", PHRASE("core %s", text_or(core, "midr", "?"))));
+		if (has_number(core, "cpus"))
+			phrase_add(line, " ", "x%s", count_words(core, "cpus").text);
+	}
+}
+
+static void print_title(const struct invocation *call, const json_t *summary)
+{
+	const json_t *window = json_object_get(summary, "window");
+	const char *source = text_or(summary, "source", "?");
+	struct phrase line = title_words(call, summary);
+	bool dated = json_get_text(window, "start");
+
+	add_host(&line, json_object_get(summary, "host"));
+	phrase_add(&line, GAP, "%s", sampling_words(source, window).text);
+	if (!is_spe(summary) && json_get_text(window, "event"))
+		phrase_add(&line, " ", "(%s)", json_get_text(window, "event"));
+	if (dated)
+		phrase_add(&line, GAP, "%s", time_words(window, "start").text);
+	if (has_number(window, "seconds"))
+		phrase_add(&line, dated ? ", " : GAP, "%s", seconds_words(window, "seconds").text);
+	print_line("%s", line.text);
+}
+
+static void print_cause(const json_t *summary)
+{
+	const char *type = json_get_text(json_object_get(summary, "cause"), "type");
+
+	if (!type)
+		return;
+
+	struct phrase line = phrase_of("%s at %s", type, time_words(summary, "time").text);
+
+	if (has_number(summary, "pause_seconds"))
+		phrase_add(&line, "; ", "recording %s paused for %s",
+			   text_or(summary, "recording", "?"),
+			   seconds_words(summary, "pause_seconds").text);
+	print_field("cause", line.text);
+}
+
+static void print_coverage(const json_t *summary)
+{
+	const json_t *coverage = json_object_get(summary, "coverage");
+	struct phrase line = { 0 };
+
+	if (has_number(coverage, "share"))
+		phrase_add(&line, "", "%s of the interval",
+			   percent_words(json_get_number(coverage, "share")).text);
+	if (json_get_count(coverage, "skipped_bytes"))
+		phrase_add(&line, ", ", "%s skipped to keep within the CPU budget",
+			   size_words(coverage, "skipped_bytes").text);
+	if (json_get_count(coverage, "overwritten_bytes"))
+		phrase_add(&line, ", ", "%s overwritten before it was read",
+			   size_words(coverage, "overwritten_bytes").text);
+	if (has_number(summary, "age_seconds"))
+		phrase_add(&line, "; ", "recording %s, updated %s ago",
+			   text_or(summary, "recording", "?"),
+			   seconds_words(summary, "age_seconds").text);
+	print_field("coverage", line.text);
+}
+
+static void add_settings(struct phrase *line, json_t *settings)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach (settings, key, value) {
+		if (text_equal(key, "last_seconds"))
+			phrase_add(line, ", ", "the last %s", seconds_words(settings, key).text);
+		else if (json_is_string(value))
+			phrase_add(line, ", ", "%s %s", key, json_string_value(value));
+		else
+			phrase_add(line, ", ", "%s %" JSON_INTEGER_FORMAT, key,
+				   json_integer_value(value));
+	}
+}
+
+static void print_selection(const json_t *window)
+{
+	struct phrase recorded = { 0 };
+	struct phrase shown = { 0 };
+
+	if (json_is_false(json_object_get(window, "kernel")))
+		phrase_add(&recorded, ", ", "no kernel code");
+	if (json_is_false(json_object_get(window, "user")))
+		phrase_add(&recorded, ", ", "no user code");
+	add_settings(&recorded, json_object_get(window, "filters"));
+	add_settings(&shown, json_object_get(window, "selection"));
+	print_field("filters", recorded.text);
+	print_field("only", shown.text);
+}
+
+/* Overwriting is what a flight recorder's rings are for, so it is not counted as a loss. */
+static struct phrase loss_words(const json_t *quality)
+{
+	struct phrase losses = { 0 };
+
+	phrase_add_count(&losses, quality, "lost_samples", "lost sample");
+	phrase_add_count(&losses, quality, "collisions", "collision");
+	phrase_add_count(&losses, quality, "truncations", "truncation");
+	phrase_add_count(&losses, quality, "lost_sideband", "lost side-band record");
+	if (json_get_count(quality, "damaged_bytes"))
+		phrase_add(&losses, ", ", "%s damaged", size_words(quality, "damaged_bytes").text);
+	return losses;
+}
+
+static void add_share(struct phrase *line, const json_t *quality, const char *key, const char *what)
+{
+	double share = json_get_number(quality, key);
+
+	if (share > 0)
+		phrase_add(line, ", ", "%s %s", percent_words(share).text, what);
+}
+
+static void print_quality(const json_t *summary)
+{
+	const json_t *quality = json_object_get(summary, "quality");
+	uint64_t samples = json_get_count(json_object_get(summary, "totals"), "samples");
+	double idle = json_get_number(json_object_get(summary, "idle"), "share");
+	struct phrase line = counted(samples, "sample");
+	struct phrase losses = loss_words(quality);
+
+	/* A warning may tell of a loss that nothing could count, as in a file that is cut off. */
+	if (losses.text[0] || !json_array_size(json_object_get(quality, "warnings")))
+		phrase_add(&line, ", ", "%s", losses.text[0] ? losses.text : "none lost");
+	add_share(&line, quality, "unnamed_share", "unnamed");
+	add_share(&line, quality, "unattributed_share", "of no known process");
+	if (idle > 0)
+		phrase_add(&line, "; ", "idle %s, left out", percent_words(idle).text);
+	if (text_equal(json_get_text(quality, "attribution"), "switch"))
+		phrase_add(&line, "; ", "threads inferred from context switches");
+	if (json_get_count(quality, "duplicate_bytes"))
+		phrase_add(&line, "; ", "%s of repeated trace counted once",
+			   size_words(quality, "duplicate_bytes").text);
+	print_field("quality", line.text);
+}
+
+static void print_missing_images(const json_t *images)
+{
+	size_t count = json_array_size(images);
+
+	for (size_t i = 0; i < MIN_OF(count, MAX_MISSING_SHOWN); i++) {
+		const json_t *image = json_array_get(images, i);
+
+		print_field(i ? "" : "no names",
+			    PHRASE("%s (%s): %s", text_or(image, "image", "?"),
+				   counted(json_get_count(image, "samples"), "sample").text,
+				   text_or(image, "reason", "?")));
+	}
+	if (count > MAX_MISSING_SHOWN)
+		print_field("", "(more in --json)");
+}
+
+void print_heading(const struct invocation *call, const json_t *summary)
+{
+	const json_t *quality = json_object_get(summary, "quality");
+	const json_t *warning;
+	size_t index;
+
+	print_title(call, summary);
+	print_cause(summary);
+	print_field("not SPE", json_get_text(summary, "source_reason"));
+	print_coverage(summary);
+	print_selection(json_object_get(summary, "window"));
+	print_quality(summary);
+	json_array_foreach (json_object_get(quality, "warnings"), index, warning)
+		print_field("warning", json_string_value(warning));
+	print_missing_images(json_object_get(quality, "missing_images"));
+	if (call->flags[FLAG_OUTPUT])
+		print_field("saved as", call->flags[FLAG_OUTPUT]);
+}

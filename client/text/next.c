@@ -1,0 +1,78 @@
+/* The closing hint: whole command lines, which work when pasted into a shell. */
+#include "text/sections.h"
+#include "text/terminal.h"
+
+#define UNQUOTED "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:=@%"
+
+static void add_word(struct phrase *line, const char *word)
+{
+	if (!word[strspn(word, UNQUOTED)]) {
+		phrase_add(line, " ", "%s", word);
+		return;
+	}
+	phrase_add(line, " ", "'");
+	for (; *word; word++)
+		phrase_add(line, "", "%s", *word == '\'' ? "'\\''" : (char[]){ *word, '\0' });
+	phrase_add(line, "", "'");
+}
+
+/* It repeats those of the `kept` flags that this run was given. */
+static struct phrase command_line(const struct invocation *call, const char *command,
+				  const char *what, flag_set kept)
+{
+	struct phrase line = phrase_of("armtrace-ctl %s", command);
+
+	if (what)
+		add_word(&line, what[0] == '-' ? PHRASE("./%s", what) : what);
+	for (int flag = 0; flag < FLAG_COUNT; flag++) {
+		if (call->flags[flag] && (kept | BIT(FLAG_SOCKET)) & BIT(flag)) {
+			phrase_add(&line, " ", "--%s", flag_specs[flag].name);
+			add_word(&line, call->flags[flag]);
+		}
+	}
+	return line;
+}
+
+/* The busiest process, unless there is hardly any other. */
+static uint64_t process_to_single_out(const struct invocation *call, const json_t *summary)
+{
+	const json_t *first = json_array_get(json_object_get(summary, "processes"), 0);
+
+	if (call->flags[FLAG_PID] || json_get_number(first, "share") > 0.95)
+		return 0;
+	return json_get_count(first, "pid");
+}
+
+static struct phrase closer_look(const struct invocation *call, const json_t *summary,
+				 const char *what)
+{
+	const flag_set kept = FILE_FLAGS | FILTER_FLAGS;
+	struct phrase report = command_line(call, "report", what, kept);
+	uint64_t pid = process_to_single_out(call, summary);
+
+	if (pid)
+		return phrase_of("%s --pid %llu", report.text, (unsigned long long)pid);
+	if (!call->flags[FLAG_SORT] &&
+	    has_number(json_object_get(summary, "totals"), "latency_cycles"))
+		return phrase_of("%s --sort latency", report.text);
+	return phrase_of("%s --tail 20", command_line(call, "dump", what, kept).text);
+}
+
+void print_next(const struct invocation *call, const json_t *summary)
+{
+	const char *id = json_get_text(summary, "id");
+	const char *what = id ? id : call->operand;
+
+	/* A pipe cannot be read again. */
+	if (what && (text_equal(what, "-") || text_after(what, "/dev/fd/")))
+		return;
+	putchar('\n');
+	if (!what) {
+		print_line("next: %s",
+			   command_line(call, "snapshot", NULL, BIT(FLAG_RECORDING)).text);
+		return;
+	}
+	print_line("next: %s", closer_look(call, summary, what).text);
+	if (id && !call->flags[FLAG_OUTPUT])
+		print_line("      %s -o perf.data", command_line(call, "export", id, 0).text);
+}

@@ -1,0 +1,25 @@
+/* The parts of a summary's text view, in the order that they are printed. */
+#pragma once
+
+#include "invocation.h"
+#include "text/words.h"
+
+/* What was recorded, where, when and why, and how far it can be trusted. */
+void print_heading(const struct invocation *call, const json_t *summary);
+
+/* Functions, processes and cgroups. */
+int print_rows(const struct invocation *call, const json_t *summary);
+
+/* What only SPE tells: kinds of operation, misses, data sources and latency. */
+int print_operations(const json_t *summary);
+
+/* Commands that would tell more. */
+void print_next(const struct invocation *call, const json_t *summary);
+
+/* "DRAM 12.0%": the source past L1 that served most loads; "L1" if none did, "" if unknown. */
+struct phrase main_data_source(json_t *sources);
+
+static inline bool is_spe(const json_t *summary)
+{
+	return text_equal(json_get_text(summary, "source"), "spe");
+}
