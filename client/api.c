@@ -16,8 +16,7 @@ DEFINE_AUTO(CURLU *, curl_url_cleanup)
 
 struct exchange {
 	CURL *curl;
-	int socket; /* until libcurl takes it */
-	int sink;   /* for a successful answer; -1 to keep it in `body` */
+	int sink; /* for a successful answer; -1 to keep it in `body` */
 	byte_buffer body;
 	int failure; /* of taking the answer */
 };
@@ -25,7 +24,6 @@ struct exchange {
 static void exchange_clear(struct exchange *exchange)
 {
 	curl_easy_cleanup(exchange->curl);
-	fd_close(&exchange->socket);
 	buffer_clear(&exchange->body);
 }
 
@@ -40,40 +38,22 @@ static int explain_connect_failure(const char *path, int code, struct error *err
 		error_hint(error, "use sudo, or join the group armtrace or armtrace-admin");
 		return FAIL(error, code, "permission denied for %s", path);
 	}
-	error_hint(error, LOG_HINT);
+	error_hint(error, code == -ENAMETOOLONG ? "give a shorter path" : LOG_HINT);
 	return FAIL_SYSTEM(error, code, "cannot reach armtraced at %s", path);
 }
 
-/* libcurl could connect, but would not tell a missing daemon from a refused permission. */
-static int connect_to(const char *path, struct error *error)
+/* libcurl does not tell a missing daemon from a refused permission, so this tries again. */
+static int connect_error(const char *path)
 {
+	SCOPED(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	struct timeval patience = { .tv_sec = QUICK_SECONDS };
 
 	if (strlen(path) >= sizeof(address.sun_path))
-		return FAIL(error, -ENAMETOOLONG, "a socket's path may have at most %zu bytes: %s",
-			    sizeof(address.sun_path) - 1, path);
+		return -ENAMETOOLONG;
 	TEXT_COPY(address.sun_path, path);
-
-	SCOPED(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-	    connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
-		return explain_connect_failure(path, negative_errno(), error);
-	return fd_move(&fd);
-}
-
-static curl_socket_t hand_over_socket(void *context, curlsocktype type,
-				      struct curl_sockaddr *address)
-{
-	(void)type, (void)address;
-	return fd_move(context);
-}
-
-static int skip_connecting(void *context, curl_socket_t fd, curlsocktype type)
-{
-	(void)context, (void)fd, (void)type;
-	return CURL_SOCKOPT_ALREADY_CONNECTED;
+	if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+		return negative_errno();
+	return -EAGAIN;
 }
 
 static long status_of(const struct exchange *exchange)
@@ -125,9 +105,6 @@ static int configure(struct exchange *exchange, const struct request *request, c
 	    curl_easy_setopt(curl, CURLOPT_PROXY, "") ||
 	    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
 	    curl_easy_setopt(curl, CURLOPT_USERAGENT, "armtrace-ctl/" ARMTRACE_VERSION) ||
-	    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, hand_over_socket) ||
-	    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &exchange->socket) ||
-	    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, skip_connecting) ||
 	    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_bytes) ||
 	    curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange))
 		return -ENOMEM;
@@ -162,7 +139,6 @@ static int perform(const struct invocation *call, const struct request *request,
 	AUTO(curl_url_cleanup) CURLU *url = url_of(call, request);
 	const char *path = invocation_socket(call);
 
-	exchange->socket = TRY(connect_to(path, call->error));
 	exchange->curl = curl_easy_init();
 	if (!url || !exchange->curl || curl_easy_setopt(exchange->curl, CURLOPT_CURLU, url))
 		return -ENOMEM;
@@ -173,6 +149,8 @@ static int perform(const struct invocation *call, const struct request *request,
 	TRY(exchange->failure);
 	if (code == CURLE_OK)
 		return succeeded(exchange) ? 0 : explain_refusal(exchange, path, call->error);
+	if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST)
+		return explain_connect_failure(path, connect_error(path), call->error);
 	error_hint(call->error, LOG_HINT);
 	return FAIL(call->error, -EPROTO, "no complete answer from armtraced at %s (%s)", path,
 		    curl_easy_strerror(code));
@@ -180,7 +158,7 @@ static int perform(const struct invocation *call, const struct request *request,
 
 int api_call(const struct invocation *call, const struct request *request, json_t **ret)
 {
-	SCOPED(exchange_clear) struct exchange exchange = { .socket = -1, .sink = -1 };
+	SCOPED(exchange_clear) struct exchange exchange = { .sink = -1 };
 
 	TRY(perform(call, request, &exchange));
 
@@ -205,7 +183,7 @@ int api_show(const struct invocation *call, const struct request *request,
 
 int api_download(const struct invocation *call, const struct request *request, int fd)
 {
-	SCOPED(exchange_clear) struct exchange exchange = { .socket = -1, .sink = fd };
+	SCOPED(exchange_clear) struct exchange exchange = { .sink = fd };
 
 	return perform(call, request, &exchange);
 }
