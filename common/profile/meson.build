@@ -1,6 +1,7 @@
 common_sources += files(
   'counters.c',
   'latency.c',
+  'names.c',
   'profile.c',
   'ranking.c',
   'rows.c',
