@@ -40,15 +40,7 @@ int capture_write(const struct capture *capture, uint32_t event, int fd)
 
 	if (event >= capture->events.count)
 		return -EINVAL;
-
-	struct capture_event written = capture->events.items[event];
-
-	/* Trace has no samples whose layout this would change. */
-	if (capture->source == SOURCE_SPE) {
-		written.attr.perf.sample_type |= SIDEBAND_SAMPLE_TYPE;
-		written.attr.perf.sample_id_all = 1;
-	}
-	TRY(perf_file_add_event(&file, &written, &capture->event_ids, event));
+	TRY(perf_file_add_event(&file, &capture->events.items[event], &capture->event_ids, event));
 	perf_file_begin(&file);
 	if (capture->source == SOURCE_SPE)
 		perf_file_put_spe_info(&file, &capture->ticks);

@@ -168,8 +168,10 @@ static int plan_thread(struct planner *planner, const struct thread *thread)
 	const struct thread_span *previous = NULL;
 
 	VEC_FOREACH (span, &thread->spans) {
-		/* One that lasts no time answers nothing, and might be told after its successor. */
-		if (span != last && span[1].start == span->start)
+		/* It might be told after its successor. Only a leader's leaves a trace. */
+		bool lasts_no_time = span != last && span[1].start == span->start;
+
+		if (lasts_no_time && thread->tid != span->process->pid)
 			continue;
 		TRY(plan_span(planner, thread->tid, span, previous));
 		previous = span;
