@@ -3,6 +3,7 @@
 static int survey_sample(void *context, const struct sample *sample)
 {
 	struct perf_export *export = context;
+	int32_t pid = sample->task.process ? sample->task.process->pid : sample->pid;
 
 	export->samples++;
 	if (sample->time)
@@ -11,7 +12,7 @@ static int survey_sample(void *context, const struct sample *sample)
 	export->needs_schedules |= sample->attribution == BY_SWITCH;
 	export->has_physical_addresses |= sample->spe && spe_has(sample->spe, SPE_PHYSICAL_ADDRESS);
 	if (!map_insert(&export->tids, KEY(sample->tid, 0)) ||
-	    !map_insert(&export->tids, KEY(sample->pid, 0)) ||
+	    !map_insert(&export->tids, KEY(pid, 0)) ||
 	    !map_insert(&export->events, KEY(sample->event, 0)))
 		return -ENOMEM;
 	return 0;

@@ -58,9 +58,13 @@ static uint64_t memory_level(const struct sample *sample)
 
 static uint64_t translation(const struct spe_record *record)
 {
+	const uint64_t either_level = PERF_MEM_S(TLB, L1) | PERF_MEM_S(TLB, L2);
+
 	if (happened(record, SPE_TLB_WALK))
 		return PERF_MEM_S(TLB, WK) | PERF_MEM_S(TLB, MISS);
-	return happened(record, SPE_TLB_ACCESS) ? PERF_MEM_S(TLB, HIT) : PERF_MEM_S(TLB, NA);
+	if (happened(record, SPE_TLB_ACCESS))
+		return either_level | PERF_MEM_S(TLB, HIT);
+	return PERF_MEM_S(TLB, NA);
 }
 
 static uint64_t data_src(const struct sample *sample)
