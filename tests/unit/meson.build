@@ -6,6 +6,8 @@ unit_tests = [
   'doctor',
   'json',
   'map',
+  'perf_writer',
+  'perf_writer_timeline',
   'pmu',
   'units',
 ]
