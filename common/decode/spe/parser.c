@@ -115,41 +115,46 @@ void spe_parse(const uint8_t *data, size_t size, uint64_t position, struct spe_p
 	ret->size = at;
 }
 
-/* Whether records parse from here on, and the first opens with the same header as the second. */
-static bool records_begin(const uint8_t *data, size_t size, uint64_t position)
+/* A payload byte can pass for a PC's header. What follows it seldom has a real PC's flags. */
+static bool same_security_state(const struct spe_record *a, const struct spe_record *b)
 {
-	const unsigned wanted = 2;
-	unsigned found = 0;
+	const uint64_t flags_but_level = UINT64_C(0x9f) << 56;
+
+	return !((a->fields[SPE_PC] ^ b->fields[SPE_PC]) & flags_but_level);
+}
+
+/* Whether a record parses from here on, and the one after it does not speak against that. */
+static bool records_begin(const uint8_t *data, size_t size, uint64_t position, bool any_opening)
+{
+	struct spe_record first = { 0 };
 	uint8_t opening = 0;
 
-	for (size_t at = 0; found < wanted;) {
+	for (size_t at = 0;;) {
 		struct spe_piece piece;
 
 		spe_parse(data + at, size - at, position + at, &piece);
 		if (piece.kind == SPE_PIECE_INCOMPLETE)
-			return found > 0;
-		if (piece.kind == SPE_PIECE_DAMAGED)
-			return found > 0 && data[at] == opening;
-		if (piece.kind == SPE_PIECE_RECORD) {
-			if (found++ && data[at] != opening)
-				return false;
+			return opening;
+		if (piece.kind == SPE_PIECE_RECORD && !opening) {
+			first = piece.record;
 			opening = data[at];
+		} else if (piece.kind != SPE_PIECE_PADDING) {
+			return opening && (any_opening || data[at] == opening) &&
+			       (piece.kind == SPE_PIECE_DAMAGED ||
+				same_security_state(&first, &piece.record));
 		}
 		at += piece.size;
 	}
-	return true;
 }
 
 size_t spe_find_record_start(const uint8_t *data, size_t size, uint64_t position)
 {
-	struct spe_piece first;
+	const uint8_t pc_header = 0xb0;
 
-	/* One that opens with its PC needs no more proof, whatever follows it. */
-	spe_parse(data, size, position, &first);
-	if (first.kind == SPE_PIECE_RECORD && first.field_offsets[SPE_PC] == 1)
-		return 0;
+	/* Bytes that open with a PC most likely begin a record, however the next one opens. */
 	for (size_t at = 0; at < MIN_OF(size, SPE_MAX_RECORD_SIZE); at++)
-		if (records_begin(data + at, size - at, position + at))
+		if (records_begin(data + at, size - at, position + at,
+				  at == 0 && data[0] == pc_header))
 			return at;
 	return 0;
 }
