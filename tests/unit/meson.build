@@ -9,6 +9,10 @@ unit_tests = [
   'perf_writer',
   'perf_writer_timeline',
   'pmu',
+  'spe_meaning',
+  'spe_packet',
+  'spe_profile',
+  'spe_stream',
   'units',
 ]
 
