@@ -127,10 +127,9 @@ const struct command release_command = {
 	.runs_program = true,
 	.flags = BIT(FLAG_FOR),
 	.purpose = "lend the trace hardware to perf, for a command or a time",
-	.details = "SPE admits one user. This closes the daemon's events while COMMAND runs, or "
-		   "for a\n"
-		   "time. Recording resumes even if armtrace-ctl is killed. The exit status is\n"
-		   "COMMAND's.\n",
+	.details = "SPE admits one user. This closes the daemon's events while COMMAND runs,\n"
+		   "or for a time. Recording resumes even if armtrace-ctl is killed. The exit\n"
+		   "status is COMMAND's.\n",
 	.example = "-- perf c2c record -a sleep 5",
 	.run = run,
 };
