@@ -14,7 +14,7 @@ struct tenure {
 struct planner {
 	VEC(const struct thread *) threads; /* by tid */
 	VEC(struct tenure) tenures;
-	struct map tenure_index; /* serial -> index + 1 */
+	struct map tenure_index; /* serial -> index */
 	step_list *steps;
 };
 
@@ -27,19 +27,18 @@ static void planner_clear(struct planner *planner)
 
 static struct tenure *find_tenure(const struct planner *planner, const struct process *process)
 {
-	const struct map_slot *slot = map_find(&planner->tenure_index, KEY(process->serial, 0));
+	size_t index = map_find(&planner->tenure_index, KEY(process->serial, 0))->number;
 
-	return slot ? &planner->tenures.items[slot->number - 1] : NULL;
+	return &planner->tenures.items[index];
 }
 
-static int index_tenure(struct planner *planner, size_t index)
+static int index_tenure(struct planner *planner, const struct tenure *tenure)
 {
-	uint64_t serial = planner->tenures.items[index].process->serial;
-	struct map_slot *slot = map_insert(&planner->tenure_index, KEY(serial, 0));
+	struct map_slot *slot = map_insert(&planner->tenure_index, KEY(tenure->process->serial, 0));
 
 	if (!slot)
 		return -ENOMEM;
-	slot->number = index + 1;
+	slot->number = (size_t)(tenure - planner->tenures.items);
 	return 0;
 }
 
@@ -48,10 +47,10 @@ static int note_span(struct planner *planner, const struct thread *thread,
 {
 	const struct process *process = span->process;
 
-	if (!find_tenure(planner, process)) {
+	if (!map_find(&planner->tenure_index, KEY(process->serial, 0))) {
 		TRY(VEC_PUSH(&planner->tenures,
 			     (struct tenure){ .process = process, .from = process->start }));
-		TRY(index_tenure(planner, planner->tenures.count - 1));
+		TRY(index_tenure(planner, VEC_LAST(&planner->tenures)));
 	}
 	if (thread->tid != process->pid)
 		return 0;
@@ -101,7 +100,7 @@ static int find_tenures(struct planner *planner)
 
 		tenure->until = succeeded ? tenure[1].from : TIME_NEVER;
 		tenure->from = MIN_OF(tenure->from, tenure->until);
-		TRY(index_tenure(planner, i));
+		TRY(index_tenure(planner, tenure));
 	}
 	return 0;
 }

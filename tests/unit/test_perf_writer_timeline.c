@@ -51,11 +51,13 @@ struct history {
 	struct model now, past[EVENTS];
 };
 
-#define CHECK(history, condition)                                                                  \
-	do {                                                                                       \
-		if (!(condition))                                                                  \
-			fail_msg("seed %" PRIu64 ": %s", (history)->seed, #condition);             \
-	} while (0)
+static _Noreturn void fail_with_seed(const struct history *history, const char *condition)
+{
+	fail_msg("seed %" PRIu64 ": %s", history->seed, condition);
+	abort(); /* cmocka has jumped away, but does not declare that it does */
+}
+
+#define CHECK(history, condition) ((condition) ? (void)0 : fail_with_seed(history, #condition))
 
 static unsigned pick(struct history *history, unsigned count)
 {
