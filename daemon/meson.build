@@ -1,4 +1,21 @@
 daemon_sources = []
-foreach folder : ['config']
+foreach folder : ['runtime', 'config', 'record', 'rolling', 'store', 'service', 'api']
   subdir(folder)
 endforeach
+
+daemon_libraries = [
+  common,
+  dependency('inih'),
+  dependency('libevent_core'),
+  dependency('libevent_extra'),
+  dependency('libsystemd'),
+]
+
+# All but main(), so that unit tests can link it.
+daemon_core = declare_dependency(
+  link_with: static_library('daemon_core', daemon_sources, dependencies: daemon_libraries),
+  include_directories: include_directories('.'),
+  dependencies: daemon_libraries)
+
+executable('armtraced', 'main.c', dependencies: daemon_core,
+  install: true, install_dir: get_option('sbindir'))

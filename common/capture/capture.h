@@ -15,6 +15,8 @@ enum source {
 	SOURCE_SAMPLE,
 };
 
+#define SOURCE_COUNT (SOURCE_SAMPLE + 1)
+
 const char *source_name(enum source source);
 
 /* Bytes in memory, or, if `memory` is NULL, in a file. */

@@ -21,15 +21,6 @@ extra_sources = {
   'doctor': files('../../client/doctor.c'),
 }
 
-if not is_variable('daemon_core')
-  daemon_core = declare_dependency(
-    link_with: static_library('daemon_core', daemon_sources,
-      include_directories: include_directories('../../daemon'),
-      dependencies: [common, dependency('inih')]),
-    include_directories: include_directories('../../daemon'),
-    dependencies: dependency('inih'))
-endif
-
 unit_dependencies = declare_dependency(
   compile_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   dependencies: [common, daemon_core, dependency('cmocka')])

@@ -1,0 +1,230 @@
+#include <event2/buffer.h>
+
+#include "api/routes.h"
+#include "export/export.h"
+#include "runtime/log.h"
+#include "service/taking.h"
+#include "store/snapshot.h"
+
+#define MAX_READINGS 16
+
+static void on_taken(void *context, int result, json_t *summary, const struct error *error)
+{
+	struct call *call = context;
+
+	if (result == -ENODATA) {
+		call_refuse(call, STATUS_UNAVAILABLE, "not_recording", error);
+	} else if (result < 0) {
+		call_fail(call, result, error);
+	} else {
+		evhttp_add_header(evhttp_request_get_output_headers(call->request), "Location",
+				  PATH("/v1/snapshots/%s", json_get_text(summary, "id")));
+		call_reply_summary(call, STATUS_CREATED, summary);
+	}
+}
+
+void route_take_snapshot(struct call *call)
+{
+	AUTO(json_decref)
+	json_t *cause = json_pack("{ss so}", "type", "request", "uid", json_count(call->peer.uid));
+	struct taking_request request = {
+		.cause = cause, .wants_summary = true, .done = on_taken, .context = call
+	};
+	struct error error = { 0 };
+
+	request.recording = call_recording(call);
+	if (!request.recording)
+		return;
+
+	int r = cause ? call_read_query(call, &request.query, &error) : -ENOMEM;
+
+	if (r == 0)
+		r = taking_begin(call->service, &request);
+	if (r == -EBUSY)
+		error = (struct error){ "two snapshots are being taken already",
+					"try again in a moment" };
+	if (r < 0)
+		call_fail(call, r, &error);
+	else
+		call_defer(call);
+}
+
+/* Work on a stored snapshot, done on another thread. */
+struct reading {
+	struct message message;
+	struct call *call;
+	struct service *service;
+	struct snapshot_id id;
+	struct query query;
+	const struct export_format *format;
+	int (*work)(struct reading *reading);
+	void (*reply)(struct reading *reading);
+
+	int result;
+	struct error error;
+	json_t *summary;
+	int file;
+};
+
+static void refuse_unknown(struct call *call)
+{
+	struct error error = { .hint = "'armtrace-ctl list' shows those there are" };
+
+	if (text_equal(call->subject, "latest"))
+		error = (struct error){ "there is no snapshot yet",
+					"'armtrace-ctl snapshot' takes one" };
+	else
+		error_describe(&error, "there is no snapshot '%s'", call->subject);
+	call_refuse(call, STATUS_NOT_FOUND, "no_such_snapshot", &error);
+}
+
+static void finish_reading(struct message *message)
+{
+	AUTO(free) struct reading *reading = CONTAINER_OF(message, struct reading, message);
+	struct snapshot_id found;
+
+	if (reading->result == 0)
+		reading->reply(reading);
+	else if (store_find(reading->service->store, reading->id.text, NULL, &found) < 0)
+		refuse_unknown(reading->call); /* it was deleted meanwhile */
+	else
+		call_fail(reading->call, reading->result, &reading->error);
+	json_decref(reading->summary);
+	fd_close(&reading->file);
+	reading->service->readings--;
+	service_job_ends(reading->service);
+}
+
+static void run_reading(struct message *message)
+{
+	struct reading *reading = CONTAINER_OF(message, struct reading, message);
+
+	reading->result = reading->work(reading);
+	mailbox_post(reading->service->inbox, message, finish_reading);
+}
+
+static void begin_reading(struct call *call, struct mailbox *thread, struct reading plan)
+{
+	struct service *service = call->service;
+	int r = call_read_query(call, &plan.query, &plan.error);
+
+	if (r == 0 && store_find(service->store, call->subject, call_parameter(call, "recording"),
+				 &plan.id) < 0) {
+		refuse_unknown(call);
+		return;
+	}
+	if (r == 0 && service->readings >= MAX_READINGS)
+		r = FAIL(&plan.error, -EBUSY,
+			 "%d snapshots are being read already; try again in a moment",
+			 MAX_READINGS);
+
+	struct reading *reading = r == 0 ? malloc(sizeof(*reading)) : NULL;
+
+	if (!reading) {
+		call_fail(call, r < 0 ? r : -ENOMEM, &plan.error);
+		return;
+	}
+	*reading = plan;
+	reading->call = call;
+	reading->service = service;
+	reading->file = -1;
+	service->readings++;
+	service_job_begins(service);
+	call_defer(call);
+	mailbox_post(thread, &reading->message, run_reading);
+}
+
+static int open_snapshot(struct reading *reading, struct snapshot *snapshot)
+{
+	int r = snapshot_open(store_path(reading->service->store, &reading->id).text, snapshot,
+			      &reading->error);
+
+	if (r < 0)
+		error_prefix(&reading->error, r, "snapshot %s", reading->id.text);
+	return r;
+}
+
+static int summarise(struct reading *reading)
+{
+	SCOPED(snapshot_clear) struct snapshot snapshot = { 0 };
+
+	TRY(open_snapshot(reading, &snapshot));
+	return snapshot_summary(&snapshot, &reading->query, &reading->summary, &reading->error);
+}
+
+static void send_summary(struct reading *reading)
+{
+	call_reply_summary(reading->call, STATUS_OK, reading->summary);
+}
+
+void route_report_snapshot(struct call *call)
+{
+	begin_reading(call, call->service->readers,
+		      (struct reading){ .work = summarise, .reply = send_summary });
+}
+
+/* Into a file, so that a slow client holds no thread and no memory. */
+static int export_to_file(struct reading *reading)
+{
+	SCOPED(snapshot_clear) struct snapshot snapshot = { 0 };
+
+	TRY(open_snapshot(reading, &snapshot));
+	reading->file = TRY(file_open_scratch(store_scratch_path(reading->service->store).text,
+					      &reading->error));
+	TRY(reading->format->write(&(struct export_job){ .capture = snapshot.capture,
+							 .symbolizer = snapshot.names,
+							 .query = &reading->query,
+							 .fd = reading->file,
+							 .error = &reading->error }));
+	return 0;
+}
+
+static void send_file(struct reading *reading)
+{
+	struct evbuffer *output = evhttp_request_get_output_buffer(reading->call->request);
+	off_t size = lseek(reading->file, 0, SEEK_END);
+
+	evbuffer_set_flags(output, EVBUFFER_FLAG_DRAINS_TO_FD);
+	if (size < 0 ||
+	    (size > 0 && evbuffer_add_file(output, fd_move(&reading->file), 0, size) < 0))
+		call_fail(reading->call, -EIO, &reading->error);
+	else
+		call_reply(reading->call, STATUS_OK, reading->format->media_type);
+}
+
+void route_export_snapshot(struct call *call)
+{
+	struct reading plan = { .work = export_to_file, .reply = send_file };
+	const char *format = call_parameter(call, "format");
+	int r = export_format_find(format ? format : "", &plan.format, &plan.error);
+
+	if (r < 0)
+		call_fail(call, r, &plan.error);
+	else
+		begin_reading(call, call->service->readers, plan);
+}
+
+static int delete_snapshot(struct reading *reading)
+{
+	int r = store_delete(reading->service->store, &reading->id);
+
+	if (r < 0)
+		return FAIL_SYSTEM(&reading->error, r, "cannot delete snapshot %s",
+				   reading->id.text);
+	log_write(LOG_INFO, EVENT("snapshot_deleted", .snapshot = reading->id.text),
+		  "snapshot %s is deleted", reading->id.text);
+	return 0;
+}
+
+static void send_deleted(struct reading *reading)
+{
+	AUTO(json_decref) json_t *body = json_pack("{ss}", "deleted", reading->id.text);
+
+	call_reply_json(reading->call, STATUS_OK, body);
+}
+
+void route_delete_snapshot(struct call *call)
+{
+	begin_reading(call, call->service->writer,
+		      (struct reading){ .work = delete_snapshot, .reply = send_deleted });
+}

@@ -1,0 +1,92 @@
+#include <getopt.h>
+
+#include "service/service.h"
+
+#define DEFAULT_SOCKET "/run/armtrace/armtraced.sock"
+#define DEFAULT_STATE_DIRECTORY "/var/lib/armtrace"
+#define EXIT_USAGE 2
+
+static const char usage[] =
+	"Usage: armtraced [--config FILE] [--socket PATH] [--state-dir DIR] [--check-config]\n"
+	"\n"
+	"Keeps the CPU's trace hardware recording, and serves snapshots of the recent past.\n"
+	"It stays in the foreground.\n"
+	"\n"
+	"  --config FILE    default " CONFIG_DEFAULT_PATH ", which need not exist\n"
+	"  --socket PATH    default " DEFAULT_SOCKET "\n"
+	"  --state-dir DIR  where snapshots are kept; default " DEFAULT_STATE_DIRECTORY "\n"
+	"  --check-config   check the configuration, and exit\n"
+	"  --help, --version\n"
+	"\n"
+	"SIGUSR2 snapshots every recording, SIGHUP reloads the configuration, SIGTERM stops.\n";
+
+static const struct option flags[] = {
+	{ "config", required_argument, NULL, 'c' },
+	{ "socket", required_argument, NULL, 's' },
+	{ "state-dir", required_argument, NULL, 'd' },
+	{ "check-config", no_argument, NULL, 'k' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'v' },
+	{ 0 },
+};
+
+static int wrong_usage(const char *problem, const char *argument)
+{
+	fprintf(stderr, "armtraced: %s '%s'; see armtraced --help\n", problem, argument);
+	return EXIT_USAGE;
+}
+
+static int check_config(const struct service_options *options, struct error *error)
+{
+	AUTO(config_free) struct config *config = NULL;
+
+	TRY(service_load_config(options, NULL, &config, error));
+	printf("%s: %s\n", options->config_path,
+	       file_exists(options->config_path) ? "fine" : "absent, so the defaults apply");
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	service_block_signals();
+
+	struct service_options options = { CONFIG_DEFAULT_PATH, false, DEFAULT_SOCKET,
+					   DEFAULT_STATE_DIRECTORY };
+	int (*action)(const struct service_options *, struct error *) = service_run;
+	struct error error = { 0 };
+
+	for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) >= 0;) {
+		switch (flag) {
+		case 'c':
+			options.config_path = optarg;
+			options.config_required = true;
+			break;
+		case 's':
+			options.socket_path = optarg;
+			break;
+		case 'd':
+			options.state_directory = optarg;
+			break;
+		case 'k':
+			action = check_config;
+			break;
+		case 'h':
+			return fputs(usage, stdout) < 0;
+		case 'v':
+			return puts("armtraced " ARMTRACE_VERSION) < 0;
+		default:
+			return wrong_usage(flag == ':' ? "a value is needed after"
+						       : "there is no flag",
+					   argv[optind - 1]);
+		}
+	}
+	if (optind < argc)
+		return wrong_usage("unexpected argument", argv[optind]);
+
+	int r = action(&options, &error);
+
+	if (r < 0)
+		fprintf(stderr, "armtraced: %s%s%s\n", error_text(&error, r),
+			error.hint[0] ? "; " : "", error.hint);
+	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,63 @@
+/* What the recorder hands to other threads. Each belongs to its receiver. */
+#pragma once
+
+#include "base/json.h"
+#include "capture/capture.h"
+#include "config/config.h"
+#include "runtime/mailbox.h"
+
+/* Which recording, as it is now. */
+struct recording_label {
+	uint64_t serial; /* changes when a reload replaces the recording */
+	char name[RECORDING_NAME_SIZE];
+	char source_reason[1024]; /* why `auto` is not SPE; else empty */
+	char idle_reason[1024];	  /* why nothing is being recorded; else empty */
+};
+
+/* A ring's bytes that were not decoded, by cause. */
+struct undecoded_bytes {
+	uint64_t overwritten, pre_boundary, skipped;
+};
+
+/* What is new in one ring since its last turn. */
+struct turn {
+	struct message message;
+	void *receiver;
+	uint64_t serial;
+	struct capture *capture; /* without a timeline; NULL if its bytes were skipped */
+	enum source source;
+	uint64_t advance; /* of the position */
+	struct undecoded_bytes undecoded;
+	uint64_t collisions, truncations;
+};
+
+/* The end of a summary interval for one recording. All its turns have been handed over. */
+struct interval_end {
+	struct message message;
+	void *receiver;
+	struct recording_label label;
+	struct capture *description; /* its clock is CLOCK_MONOTONIC */
+	uint64_t window;	     /* how far back the summary looks */
+	uint64_t recorded, possible; /* nanoseconds of CPUs: while recording, and while online */
+	bool last;		     /* the recording is gone */
+};
+
+/* All that was intact in one recording's rings. */
+struct frozen {
+	struct recording_label label;
+	/* On perf's clock and without a timeline; but its CPUs' spans are on CLOCK_MONOTONIC. */
+	struct capture *capture;
+	struct clock_pair earlier; /* with the capture's own pair, gives the clocks' drift */
+	uint64_t history;
+	uint64_t pause; /* the longest that a ring stood still */
+	bool needs_switches;
+};
+
+/* Called on the recorder's thread. None may block. */
+struct recorder_outputs {
+	void *context;
+	bool (*has_room)(void *context, uint64_t bytes); /* else the turn's bytes are skipped */
+	void (*turn)(void *context, struct turn *turn);
+	void (*interval_end)(void *context, struct interval_end *end);
+	void (*sideband_waiting)(void *context); /* somebody should take the tracker */
+};

@@ -1,0 +1,17 @@
+daemon_sources += files(
+  'clock_probe.c',
+  'event.c',
+  'freeze.c',
+  'plan.c',
+  'position.c',
+  'procfs.c',
+  'recorder.c',
+  'recording.c',
+  'ring.c',
+  'ring_copy.c',
+  'sizing.c',
+  'status.c',
+  'tracker.c',
+  'turns.c',
+  'watcher.c',
+)

@@ -1,0 +1,72 @@
+/* One CPU's ring of one recording. It outlives its event, which may be closed and opened again. */
+#pragma once
+
+#include "capture/sideband.h"
+#include "record/event.h"
+#include "record/position.h"
+#include "runtime/mailbox.h"
+
+/* Since the recording began. */
+struct ring_counts {
+	uint64_t position, wraps, overwritten;
+	uint64_t collisions, truncations, buffer_faults, lost_records;
+};
+
+/* Bytes copied out of a ring, oldest first. */
+struct ring_copy {
+	uint8_t *bytes;
+	size_t size;
+	uint64_t position; /* of the first */
+	VEC(struct mark) marks;
+	bool newest_first; /* samples, until ring_copy_finish() */
+	struct unread unread;
+	struct interval covered; /* CLOCK_MONOTONIC; `from` is 0 if the ring has wrapped */
+};
+
+struct ring {
+	int cpu;
+	struct perf_event event;
+	struct event *wakeup;
+	struct perf_event_attr attr;
+	bool for_cgroup;
+	struct sideband_queue *schedule; /* told who runs when trace starts; may be NULL */
+
+	struct position position;
+	uint64_t read_until;		/* by the rolling summary */
+	struct ring_counts past;	/* with only the earlier events' positions */
+	uint64_t opened_at, stopped_at; /* CLOCK_MONOTONIC */
+	uint64_t time_running;
+	struct ring_copy retained; /* what the last event held when it was closed */
+
+	bool run_ended; /* and no new one is known to have begun */
+	bool truncated; /* the kernel has disabled the event */
+	bool stalled;	/* it did not run between the last two stops */
+};
+
+int ring_open(struct ring *ring, const struct event_request *request, enum host_step *step);
+
+/* Keeps what the ring holds for later snapshots. It must be stopped. */
+void ring_close(struct ring *ring);
+void ring_clear(struct ring *ring);
+
+/* Takes in the kernel's notices of a running ring. */
+void ring_drain(struct ring *ring);
+
+/* Whether to stop and start it now: to read it in time, or to mend it. */
+bool ring_needs_turn(const struct ring *ring);
+
+/* After this its position is exact, and it may be copied. Starting it again mends any fault. */
+void ring_stop(struct ring *ring);
+void ring_start(struct ring *ring);
+
+/* Copies what is intact of a stopped ring from `read_until` on. */
+int ring_copy(const struct ring *ring, uint64_t read_until, struct ring_copy *ret);
+
+/* Does the part of copying that need not keep the ring waiting. */
+int ring_copy_finish(struct ring_copy *copy);
+
+/* Adds a finished copy's chunks to a capture, which takes over or duplicates the bytes. */
+int ring_copy_add_to(struct ring_copy *copy, int cpu, bool keep, struct capture *capture);
+void ring_copy_clear(struct ring_copy *copy);
+
+struct ring_counts ring_counts(const struct ring *ring);

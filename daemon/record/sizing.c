@@ -1,0 +1,119 @@
+#include "record/sizing.h"
+
+#include "base/units.h"
+#include "host/pmu.h"
+
+#define DEFAULT_SPE_RING (4 * MIB)
+#define DEFAULT_SAMPLE_RING MIB
+#define SMALLEST_AUTOMATIC_RING (64 * KIB)
+#define LARGEST_SIDEBAND_RING (512 * KIB)
+#define SMALLEST_SIDEBAND_RING (16 * KIB)
+
+/* A wide core at about 3 GHz, and the record that Neoverse cores write. */
+#define OPERATIONS_PER_SECOND UINT64_C(8000000000)
+#define SPE_RECORD_SIZE 64
+#define SECONDS_HELD 2
+#define LONGEST_AUTOMATIC_PERIOD (UINT64_C(1) << 22)
+
+static uint64_t power_of_two_from(uint64_t value)
+{
+	return value <= 1 ? 1 : BIT(64 - __builtin_clzll(value - 1));
+}
+
+uint64_t sideband_ring_size(uint64_t ring_limit, size_t cpus, uint64_t page_size)
+{
+	uint64_t size = LARGEST_SIDEBAND_RING;
+
+	while (size > SMALLEST_SIDEBAND_RING && size * cpus > ring_limit / 8)
+		size /= 2;
+	return MAX_OF(size, page_size);
+}
+
+int machine_describe(uint64_t ring_limit, struct machine *ret, struct error *error)
+{
+	int r = host_present_cpus("", &ret->cpus);
+
+	if (r < 0)
+		return FAIL_SYSTEM(error, r, "cannot list the CPUs in /sys/devices/system/cpu");
+	ret->page_size = (uint64_t)sysconf(_SC_PAGESIZE);
+	ret->sideband_size =
+		sideband_ring_size(ring_limit, cpulist_count(&ret->cpus), ret->page_size);
+	return 0;
+}
+
+struct cpulist recording_cpus(const struct recording_config *config, const struct machine *machine)
+{
+	return config->all_cpus ? machine->cpus : cpulist_common(&config->cpus, &machine->cpus);
+}
+
+uint64_t ring_size_of(const struct recording_config *config, enum source source, uint64_t largest,
+		      uint64_t page_size)
+{
+	uint64_t usual = source == SOURCE_SPE ? DEFAULT_SPE_RING : DEFAULT_SAMPLE_RING;
+	uint64_t wanted = config->ring_size ? config->ring_size : MIN_OF(usual, largest);
+
+	/* The SPE driver needs a whole page for each half. */
+	return MAX_OF(power_of_two_from(wanted), 2 * page_size);
+}
+
+uint64_t notice_ring_size(const struct recording_config *config, uint64_t page_size)
+{
+	/* A cgroup's event stops, with a record, at every switch. */
+	return MAX_OF(config->cgroup[0] ? 128 * KIB : 32 * KIB, page_size);
+}
+
+/* `auto` may take SPE at any time, so it is charged for that. */
+static uint64_t memory_needed(const struct config *config, const struct machine *machine,
+			      uint64_t largest)
+{
+	uint64_t page = machine->page_size;
+	uint64_t total = cpulist_count(&machine->cpus) * (page + machine->sideband_size);
+
+	VEC_FOREACH (recording, &config->recordings) {
+		struct cpulist cpus = recording_cpus(recording, machine);
+		bool spe = recording->source != CHOICE_SAMPLE;
+		uint64_t ring =
+			ring_size_of(recording, spe ? SOURCE_SPE : SOURCE_SAMPLE, largest, page);
+
+		total += cpulist_count(&cpus) *
+			 (page + ring + (spe ? notice_ring_size(recording, page) : 0));
+	}
+	return total;
+}
+
+int sizing_fit(const struct config *config, const struct machine *machine, uint64_t *largest,
+	       struct error *error)
+{
+	uint64_t size = DEFAULT_SPE_RING;
+
+	VEC_FOREACH (recording, &config->recordings) {
+		struct cpulist cpus = recording_cpus(recording, machine);
+
+		if (!cpulist_count(&cpus))
+			return FAIL(error, -EINVAL,
+				    "recording %s names no CPU of this machine; choose among %s",
+				    recording->name, cpulist_format(&machine->cpus).text);
+	}
+	while (size > SMALLEST_AUTOMATIC_RING &&
+	       memory_needed(config, machine, size) > config->ring_limit)
+		size /= 2;
+
+	uint64_t needed = memory_needed(config, machine, size);
+
+	if (needed > config->ring_limit)
+		return FAIL(error, -EINVAL,
+			    "the rings need %s on %zu CPUs, but ring-limit is %s; lower ring-size "
+			    "or raise ring-limit",
+			    size_format(needed).text, cpulist_count(&machine->cpus),
+			    size_format(config->ring_limit).text);
+	*largest = size;
+	return 0;
+}
+
+uint64_t automatic_period(uint64_t ring_size)
+{
+	uint64_t records = ring_size / 2 / SPE_RECORD_SIZE;
+
+	return MIN_OF(power_of_two_from(SECONDS_HELD * OPERATIONS_PER_SECOND / records),
+		      LONGEST_AUTOMATIC_PERIOD);
+}

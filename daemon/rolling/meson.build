@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'budget.c',
+  'rolling.c',
+  'window.c',
+)

@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'live_names.c',
+  'log.c',
+  'mailbox.c',
+)

@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'leases.c',
+  'reload.c',
+  'service.c',
+  'taking.c',
+)

@@ -1,0 +1,199 @@
+#include "service/taking.h"
+
+#include <malloc.h>
+
+#include "base/clock.h"
+#include "runtime/log.h"
+#include "store/prepare.h"
+#include "store/snapshot.h"
+
+#define MAX_FREEZES 2
+#define SIGNAL_SPACING NS_PER_SECOND
+#define BUSY_RETRY (100 * NS_PER_MS)
+
+struct taking {
+	struct order order;
+	struct service *service;
+	struct taking_request request;
+	int result;
+	json_t *summary;
+	struct error error;
+};
+
+static int write_snapshot(struct taking *taking, struct frozen *frozen, struct snapshot_id *id,
+			  struct snapshot *snapshot)
+{
+	struct service *service = taking->service;
+	struct path directory;
+
+	TRY(store_begin(service->store, id, &directory));
+	TRY(snapshot_write(directory.text, frozen, id->text, taking->request.cause, service->names,
+			   snapshot, &taking->error));
+	return store_commit(service->store, id, snapshot->manifest);
+}
+
+/* Refuses before anything is stored, so that a failed request leaves nothing behind. */
+static int check(struct taking *taking, const struct frozen *frozen)
+{
+	const struct query *query = &taking->request.query;
+	enum counter sort;
+
+	if (frozen->label.idle_reason[0] && !frozen->capture->chunks.count)
+		return FAIL(&taking->error, -ENODATA, "recording %s has nothing to snapshot: %s",
+			    frozen->label.name, frozen->label.idle_reason);
+	return query->sort[0] ? counter_by_name(frozen->capture->source, query->sort, &sort,
+						&taking->error)
+			      : 0;
+}
+
+static int store_frozen(struct taking *taking, struct frozen *frozen)
+{
+	struct service *service = taking->service;
+	SCOPED(snapshot_clear) struct snapshot snapshot = { 0 };
+	struct snapshot_id id = { "" };
+	struct query query = taking->request.query;
+
+	TRY(check(taking, frozen));
+	TRY(frozen_prepare(frozen, service->tracker, query.filter.last));
+
+	int r = write_snapshot(taking, frozen, &id, &snapshot);
+
+	capture_free(MOVE(frozen->capture));
+	if (r < 0) {
+		store_abandon(service->store, &id);
+		error_prefix(&taking->error, r, "cannot store the snapshot in %s",
+			     service->options.state_directory);
+		if (r == -ENOSPC || r == -EDQUOT)
+			error_hint(&taking->error,
+				   "free some space, or 'armtrace-ctl delete' older snapshots");
+		return r;
+	}
+	log_write(LOG_INFO,
+		  EVENT("snapshot", .recording = frozen->label.name, .snapshot = id.text,
+			.cause = json_get_text(taking->request.cause, "type")),
+		  "snapshot %s of recording %s is stored", id.text, frozen->label.name);
+	store_apply_retention(service->store);
+	query.filter.last = 0;
+	return taking->request.wants_summary
+		       ? snapshot_summary(&snapshot, &query, &taking->summary, &taking->error)
+		       : 0;
+}
+
+static void finish(struct message *message)
+{
+	AUTO(free) struct taking *taking = CONTAINER_OF(message, struct taking, order.message);
+	struct service *service = taking->service;
+
+	service->freezes--;
+	taking->request.done(taking->request.context, taking->result, taking->summary,
+			     &taking->error);
+	json_decref(taking->summary);
+	json_decref(taking->request.cause);
+	service_job_ends(service);
+}
+
+/* On the writer's thread. One recording's failure does not cost the others their snapshots. */
+static void store_all(struct message *message)
+{
+	struct taking *taking = CONTAINER_OF(message, struct taking, order.message);
+
+	taking->result = taking->order.result;
+	if (taking->result < 0)
+		log_write(LOG_ERR, EVENT("snapshot_failed"), "cannot freeze the rings: %s",
+			  strerror(-taking->result));
+	for (size_t i = 0; taking->order.result == 0 && i < taking->order.frozen.count; i++) {
+		struct frozen *frozen = &taking->order.frozen.items[i];
+
+		taking->error = (struct error){ 0 };
+		taking->result = store_frozen(taking, frozen);
+		if (taking->result < 0)
+			log_write(LOG_ERR,
+				  EVENT("snapshot_failed", .recording = frozen->label.name), "%s",
+				  error_text(&taking->error, taking->result));
+	}
+	frozen_list_clear(&taking->order.frozen);
+	/* A freeze is as large as the rings, and the allocator would keep that memory. */
+	malloc_trim(0);
+	mailbox_post(taking->service->inbox, message, finish);
+}
+
+int taking_begin(struct service *service, const struct taking_request *request)
+{
+	if (service->freezes >= MAX_FREEZES)
+		return -EBUSY;
+
+	struct taking *taking = malloc(sizeof(*taking));
+
+	if (!taking)
+		return -ENOMEM;
+	*taking = (struct taking){
+		.order = { .kind = ORDER_FREEZE, .reply_to = service->writer, .done = store_all },
+		.service = service,
+		.request = *request,
+	};
+	TEXT_COPY(taking->order.recording, request->recording ? request->recording : "");
+	json_incref(request->cause);
+	service->freezes++;
+	service_job_begins(service);
+	recorder_order(service->recorder, &taking->order);
+	return 0;
+}
+
+static void serve_signal(struct service *service);
+
+DEFINE_CALLBACK(serve_signal)
+
+static void serve_signal_later(struct service *service, uint64_t delay)
+{
+	struct timeval timeout = timeval_of(delay);
+
+	if (!service->signal_snapshot.timer)
+		service->signal_snapshot.timer =
+			evtimer_new(service->base, serve_signal_callback, service);
+	if (service->signal_snapshot.timer)
+		evtimer_add(service->signal_snapshot.timer, &timeout);
+}
+
+static void on_signal_served(void *context, int result, json_t *summary, const struct error *error)
+{
+	struct service *service = context;
+
+	/* The writer has logged any failure. */
+	(void)result;
+	(void)summary;
+	(void)error;
+	service->signal_snapshot.running = false;
+	serve_signal(service);
+}
+
+static void serve_signal(struct service *service)
+{
+	uint64_t since_last = monotonic_now() - service->signal_snapshot.last;
+
+	if (!service->signal_snapshot.wanted || service->signal_snapshot.running ||
+	    service->stopping)
+		return;
+	if (since_last < SIGNAL_SPACING) {
+		serve_signal_later(service, SIGNAL_SPACING - since_last);
+		return;
+	}
+
+	AUTO(json_decref) json_t *cause = json_pack("{ss}", "type", "signal");
+	struct taking_request request = { .cause = cause,
+					  .done = on_signal_served,
+					  .context = service };
+
+	if (!cause || taking_begin(service, &request) < 0) {
+		serve_signal_later(service, BUSY_RETRY);
+		return;
+	}
+	service->signal_snapshot.wanted = false;
+	service->signal_snapshot.running = true;
+	service->signal_snapshot.last = monotonic_now();
+}
+
+void taking_on_signal(struct service *service)
+{
+	service->signal_snapshot.wanted = true;
+	serve_signal(service);
+}

@@ -1,0 +1,22 @@
+/* Taking a snapshot: the recorder freezes, the writer stores and decodes, and the loop answers. */
+#pragma once
+
+#include "profile/summary.h"
+#include "service/service.h"
+
+struct taking_request {
+	const char *recording; /* NULL for all */
+	json_t *cause;	       /* lent */
+	bool wants_summary;
+	struct query query; /* its `last` also cuts what is stored */
+
+	/* On the main thread. `summary` is lent, and NULL unless it was wanted. */
+	void (*done)(void *context, int result, json_t *summary, const struct error *error);
+	void *context;
+};
+
+/* -EBUSY if as many freezes as may be are in memory. `done` is called only after a 0. */
+int taking_begin(struct service *service, const struct taking_request *request);
+
+/* Snapshots every recording. Signals that follow closely share one more snapshot. */
+void taking_on_signal(struct service *service);

@@ -1,0 +1,228 @@
+#include "store/manifest.h"
+
+#include "record/plan.h"
+
+#define LOSS(field)                                                                                \
+	{                                                                                          \
+#field, offsetof(struct capture_losses, field)                                     \
+	}
+
+static const struct {
+	const char *key;
+	size_t offset;
+} loss_fields[] = {
+	LOSS(overwritten_bytes), LOSS(collisions),   LOSS(truncations),
+	LOSS(lost_sideband),	 LOSS(lost_samples),
+};
+
+struct data_file_name data_file_name(const struct capture_event *event)
+{
+	struct data_file_name name;
+
+	snprintf(name.text, sizeof(name.text), "%s.data", event_pmu_name(event).text);
+	return name;
+}
+
+static int put_files(const struct capture *capture, json_t *manifest)
+{
+	json_t *files = json_array();
+
+	TRY(json_put(manifest, "files", files));
+	VEC_FOREACH (event, &capture->events)
+		TRY(json_append(files, json_string(data_file_name(event).text)));
+	return 0;
+}
+
+static int put_cpus(const struct capture *capture, json_t *manifest)
+{
+	json_t *cpus = json_array();
+
+	TRY(json_put(manifest, "cpus", cpus));
+	VEC_FOREACH (cpu, &capture->cpus)
+		TRY(json_append(cpus, json_pack("{si so so so so so so}", "cpu", cpu->cpu, "file",
+						json_count(cpu->event), "midr", json_hex(cpu->midr),
+						"start_ns", json_count(cpu->covered.from), "end_ns",
+						json_count(cpu->covered.until), "position_bytes",
+						json_count(cpu->position), "ring_size_bytes",
+						json_count(cpu->ring_size))));
+	return 0;
+}
+
+static int put_quality(const struct capture *capture, json_t *manifest)
+{
+	json_t *losses = json_object();
+	json_t *warnings;
+
+	TRY(json_put(manifest, "losses", losses));
+	for (size_t i = 0; i < ARRAY_SIZE(loss_fields); i++)
+		TRY(json_put(losses, loss_fields[i].key,
+			     json_count(*(const uint64_t *)((const char *)&capture->losses +
+							    loss_fields[i].offset))));
+	TRY(json_put(manifest, "warnings", warnings = json_array()));
+	VEC_FOREACH (warning, &capture->warnings)
+		TRY(json_append(warnings, json_text(*warning)));
+	return 0;
+}
+
+static int put_options(const struct capture *capture, json_t *manifest)
+{
+	json_t *options = json_object();
+
+	TRY(json_put(manifest, "options", options));
+	VEC_FOREACH (option, &capture->options)
+		TRY(json_put(options, option->name, json_hex(option->value)));
+	return 0;
+}
+
+/* A process is identified by one of its threads at one time. */
+static int put_processes(const struct capture *capture, json_t *manifest)
+{
+	SCOPED(map_clear) struct map listed = { 0 };
+	json_t *processes = json_array();
+
+	TRY(json_put(manifest, "processes", processes));
+	MAP_FOREACH (slot, &capture->timeline->threads) {
+		const struct thread *thread = slot->pointer;
+
+		VEC_FOREACH (span, &thread->spans) {
+			struct map_slot *seen = map_insert(&listed, KEY(span->process->serial, 0));
+
+			if (!seen)
+				return -ENOMEM;
+			if (span->process->cgroup && !seen->number++)
+				TRY(json_append(processes,
+						json_pack("{si so so}", "tid", thread->tid,
+							  "time_ns", json_count(span->start),
+							  "cgroup",
+							  json_text(span->process->cgroup))));
+		}
+	}
+	return 0;
+}
+
+json_t *manifest_make(const struct frozen *frozen, const char *id, json_t *cause)
+{
+	const struct capture *capture = frozen->capture;
+	AUTO(json_decref)
+	json_t *manifest = json_pack("{si ss ss ss so so sO so s{so so} sb}", "format",
+				     SNAPSHOT_FORMAT, "id", id, "recording", frozen->label.name,
+				     "source", source_name(capture->source), "source_reason",
+				     json_text_or_null(frozen->label.source_reason), "time",
+				     json_time(capture->clock.realtime), "cause", cause,
+				     "pause_seconds", json_seconds(frozen->pause), "clock",
+				     "monotonic_ns", json_count(capture->clock.monotonic),
+				     "realtime_ns", json_count(capture->clock.realtime),
+				     "foreign_context_ids", capture->foreign_context_ids);
+
+	if (put_files(capture, manifest) < 0 || put_cpus(capture, manifest) < 0 ||
+	    put_options(capture, manifest) < 0 || put_quality(capture, manifest) < 0 ||
+	    put_processes(capture, manifest) < 0)
+		return NULL;
+	return MOVE(manifest);
+}
+
+int manifest_check(const json_t *manifest, struct error *error)
+{
+	uint64_t format = json_get_count(manifest, "format");
+	const json_t *files = json_object_get(manifest, "files");
+	const json_t *file;
+	size_t index;
+	bool sound = format && json_get_text(manifest, "recording") && json_array_size(files) &&
+		     json_is_object(json_object_get(manifest, "cause"));
+
+	if (format > SNAPSHOT_FORMAT)
+		return FAIL(
+			error, -EPROTONOSUPPORT,
+			"it is in format %ju, and this release reads up to %d; upgrade armtrace",
+			(uintmax_t)format, SNAPSHOT_FORMAT);
+	json_array_foreach (files, index, file)
+		sound &= json_is_string(file) && !strchr(json_string_value(file), '/');
+	return sound ? 0 : FAIL(error, -EBADMSG, "its manifest is damaged");
+}
+
+static int apply_cpus(const json_t *cpus, struct capture *capture)
+{
+	const json_t *json;
+	size_t index;
+
+	json_array_foreach (cpus, index, json) {
+		uint64_t number = json_get_count(json, "cpu");
+		uint64_t file = json_get_count(json, "file");
+
+		if (number >= MAX_CPUS || file >= capture->events.count)
+			return -EBADMSG;
+
+		struct capture_cpu *cpu = capture_add_cpu(capture, (int32_t)number);
+
+		if (!cpu)
+			return -ENOMEM;
+		*cpu = (struct capture_cpu){
+			.cpu = (int32_t)number,
+			.event = (uint32_t)file,
+			.midr = json_get_hex(json, "midr"),
+			.covered = { json_get_count(json, "start_ns"),
+				     json_get_count(json, "end_ns") },
+			.position = json_get_count(json, "position_bytes"),
+			.ring_size = json_get_count(json, "ring_size_bytes"),
+		};
+	}
+	return 0;
+}
+
+static int apply_options(json_t *options, struct capture *capture)
+{
+	const char *name;
+	const json_t *value;
+
+	capture->options.count = 0;
+	json_object_foreach (options, name, value) {
+		struct capture_option option = { .value = json_get_hex(options, name) };
+
+		TEXT_COPY(option.name, name);
+		TRY(VEC_PUSH(&capture->options, option));
+	}
+	return 0;
+}
+
+int manifest_apply(const json_t *manifest, struct capture *capture)
+{
+	const json_t *clock = json_object_get(manifest, "clock");
+	uint64_t monotonic = json_get_count(clock, "monotonic_ns");
+	const json_t *item;
+	size_t index;
+
+	capture->clock =
+		(struct clock_pair){ monotonic, monotonic, json_get_count(clock, "realtime_ns") };
+	capture->foreign_context_ids =
+		json_is_true(json_object_get(manifest, "foreign_context_ids"));
+	capture->losses = (struct capture_losses){ 0 };
+	for (size_t i = 0; i < ARRAY_SIZE(loss_fields); i++)
+		*(uint64_t *)((char *)&capture->losses + loss_fields[i].offset) =
+			json_get_count(json_object_get(manifest, "losses"), loss_fields[i].key);
+	json_array_foreach (json_object_get(manifest, "warnings"), index, item)
+		if (json_is_string(item))
+			TRY(text_list_add(&capture->warnings, "%s", json_string_value(item)));
+	json_array_foreach (json_object_get(manifest, "processes"), index, item) {
+		struct task task =
+			timeline_task(capture->timeline, (int32_t)json_get_count(item, "tid"),
+				      json_get_count(item, "time_ns"));
+
+		if (task.process)
+			TRY(process_set_cgroup(task.process, json_get_text(item, "cgroup")));
+	}
+	TRY(apply_options(json_object_get(manifest, "options"), capture));
+	return apply_cpus(json_object_get(manifest, "cpus"), capture);
+}
+
+int manifest_label_summary(const json_t *manifest, json_t *summary)
+{
+	static const char *const keys[] = { "id",   "recording", "source_reason",
+					    "time", "cause",	 "pause_seconds" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		json_t *value = json_object_get(manifest, keys[i]);
+
+		TRY(json_put(summary, keys[i], value ? json_incref(value) : json_null()));
+	}
+	return 0;
+}

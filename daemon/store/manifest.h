@@ -1,0 +1,26 @@
+/* A snapshot's manifest: what it is, and what perf.data cannot hold. See docs/snapshots.md. */
+#pragma once
+
+#include "base/json.h"
+#include "record/handover.h"
+
+#define SNAPSHOT_FORMAT 1
+
+/* A file for each of the capture's events. */
+struct data_file_name {
+	char text[80];
+};
+
+struct data_file_name data_file_name(const struct capture_event *event);
+
+/* For a prepared capture. */
+json_t *manifest_make(const struct frozen *frozen, const char *id, json_t *cause);
+
+/* The error says if it is of a newer release, or damaged. */
+int manifest_check(const json_t *manifest, struct error *error);
+
+/* Completes a capture that was read from the data files, whose events are in their order. */
+int manifest_apply(const json_t *manifest, struct capture *capture);
+
+/* Tells a summary which snapshot it is of. */
+int manifest_label_summary(const json_t *manifest, json_t *summary);

@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'manifest.c',
+  'prepare.c',
+  'snapshot.c',
+  'store.c',
+)

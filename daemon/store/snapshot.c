@@ -1,0 +1,197 @@
+#include "store/snapshot.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "capture/perf_reader.h"
+#include "capture/perf_writer.h"
+#include "decode/decode.h"
+#include "profile/names.h"
+
+#define MANIFEST_FILE "manifest.json"
+#define NAMES_FILE "names.json"
+
+static int create_file(const char *directory, const char *name)
+{
+	int fd = open(PATH("%s/%s", directory, name), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	return fd < 0 ? negative_errno() : fd;
+}
+
+static int flush(int fd)
+{
+	return fsync(fd) < 0 ? negative_errno() : 0;
+}
+
+static int write_json(const char *directory, const char *name, const json_t *json)
+{
+	AUTO(free) char *text = json_dumps(json, JSON_OUTPUT_FLAGS | JSON_COMPACT);
+	SCOPED(fd_close) int fd = TRY(text ? create_file(directory, name) : -ENOMEM);
+
+	TRY(file_write(fd, text, strlen(text)));
+	TRY(file_write(fd, "\n", 1));
+	return flush(fd);
+}
+
+static int read_json(const char *directory, const char *name, json_t **ret, struct error *error)
+{
+	SCOPED(buffer_clear) byte_buffer text = { 0 };
+	int r = file_read_all(PATH("%s/%s", directory, name), GIB, &text);
+
+	if (r < 0)
+		return FAIL_SYSTEM(error, r, "cannot read its %s", name);
+	*ret = json_loadb((const char *)text.items, text.count, 0, NULL);
+	return *ret ? 0 : FAIL(error, -EBADMSG, "its %s is damaged", name);
+}
+
+static int write_data_files(const char *directory, const struct capture *capture)
+{
+	for (uint32_t event = 0; event < capture->events.count; event++) {
+		SCOPED(fd_close)
+		int fd = TRY(
+			create_file(directory, data_file_name(&capture->events.items[event]).text));
+
+		TRY(capture_write(capture, event, fd));
+		TRY(flush(fd));
+	}
+	return 0;
+}
+
+/* A file describes its side-band with an event of its own, which recorded nothing. */
+static void keep_main_event(struct capture *capture)
+{
+	capture->events.items[0] = *capture_main_event(capture);
+	capture->events.count = 1;
+	capture->only_event = 0;
+	map_clear(&capture->event_ids);
+}
+
+/* Each file holds the whole timeline, so of the later ones only the trace is needed. */
+static int absorb(struct capture *capture, struct capture *other)
+{
+	uint32_t first_stream = capture->chunks.count ? VEC_LAST(&capture->chunks)->stream + 1 : 0;
+
+	TRY(VEC_PUSH(&capture->events, *capture_main_event(other)));
+	for (; other->own_fds.count; other->own_fds.count--)
+		TRY(VEC_PUSH(&capture->own_fds, *VEC_LAST(&other->own_fds)));
+	VEC_FOREACH (chunk, &other->chunks) {
+		chunk->stream += first_stream;
+		TRY(VEC_PUSH(&capture->chunks, *chunk));
+	}
+	VEC_FOREACH (warning, &other->warnings)
+		TRY(text_list_add(&capture->warnings, "%s", *warning));
+	return 0;
+}
+
+static int read_capture(const char *directory, struct snapshot *snapshot, struct error *error)
+{
+	const json_t *name;
+	size_t index;
+
+	json_array_foreach (json_object_get(snapshot->manifest, "files"), index, name) {
+		AUTO(capture_free) struct capture *part = NULL;
+
+		TRY(capture_read(PATH("%s/%s", directory, json_string_value(name)),
+				 &(struct read_options){ 0 }, &part, error));
+		if (snapshot->capture) {
+			TRY(absorb(snapshot->capture, part));
+			continue;
+		}
+		keep_main_event(part);
+		snapshot->capture = MOVE(part);
+	}
+	return manifest_apply(snapshot->manifest, snapshot->capture);
+}
+
+static int count_sample(void *count, const struct sample *sample)
+{
+	(void)sample;
+	++*(uint64_t *)count;
+	return 0;
+}
+
+/* So that a listing need not decode. */
+static int put_extent(const struct capture *capture, json_t *manifest)
+{
+	struct interval span = { TIME_NEVER, 0 };
+	uint64_t samples = 0;
+	struct decode_job job = { .capture = capture, .visit = count_sample, .context = &samples };
+
+	TRY(capture_decode(&job, NULL));
+	VEC_FOREACH (cpu, &capture->cpus) {
+		if (cpu->covered.until)
+			span.from = MIN_OF(span.from, cpu->covered.from);
+		span.until = MAX_OF(span.until, cpu->covered.until);
+	}
+	TRY(json_put(manifest, "samples", json_count(samples)));
+	return json_put(manifest, "seconds",
+			span.until ? json_seconds(span.until - span.from) : json_null());
+}
+
+static int write_names(const char *directory, struct snapshot *snapshot, struct live_names *live)
+{
+	AUTO(symbolizer_free) struct symbolizer *collected = NULL;
+	int r = capture_collect_names(snapshot->capture, live_names_acquire(live), &collected);
+
+	live_names_release(live);
+	TRY(r);
+
+	AUTO(json_decref) json_t *names = symbolizer_to_json(collected);
+
+	TRY(write_json(directory, NAMES_FILE, names));
+	return symbolizer_from_json(names, &snapshot->names);
+}
+
+int snapshot_write(const char *directory, const struct frozen *frozen, const char *id,
+		   json_t *cause, struct live_names *live, struct snapshot *ret,
+		   struct error *error)
+{
+	ret->manifest = manifest_make(frozen, id, cause);
+	if (!ret->manifest)
+		return -ENOMEM;
+	TRY(write_data_files(directory, frozen->capture));
+	TRY(read_capture(directory, ret, error));
+	TRY(write_names(directory, ret, live));
+	TRY(put_extent(ret->capture, ret->manifest));
+	return write_json(directory, MANIFEST_FILE, ret->manifest);
+}
+
+int snapshot_read_manifest(const char *directory, json_t **ret, struct error *error)
+{
+	AUTO(json_decref) json_t *manifest = NULL;
+
+	TRY(read_json(directory, MANIFEST_FILE, &manifest, error));
+	TRY(manifest_check(manifest, error));
+	*ret = MOVE(manifest);
+	return 0;
+}
+
+int snapshot_open(const char *directory, struct snapshot *ret, struct error *error)
+{
+	AUTO(json_decref) json_t *names = NULL;
+
+	TRY(snapshot_read_manifest(directory, &ret->manifest, error));
+	TRY(read_json(directory, NAMES_FILE, &names, error));
+	TRY(symbolizer_from_json(names, &ret->names));
+	return read_capture(directory, ret, error);
+}
+
+void snapshot_clear(struct snapshot *snapshot)
+{
+	json_decref(snapshot->manifest);
+	capture_free(snapshot->capture);
+	symbolizer_free(snapshot->names);
+	*snapshot = (struct snapshot){ 0 };
+}
+
+int snapshot_summary(const struct snapshot *snapshot, const struct query *query, json_t **ret,
+		     struct error *error)
+{
+	AUTO(json_decref) json_t *summary = NULL;
+
+	TRY(summary_of_capture(snapshot->capture, snapshot->names, query, &summary, error));
+	TRY(manifest_label_summary(snapshot->manifest, summary));
+	*ret = MOVE(summary);
+	return 0;
+}
