@@ -11,7 +11,6 @@
 #define SLOW_SECONDS 600L
 #define LOG_HINT "see 'systemctl status armtraced'"
 
-DEFINE_AUTO(CURL *, curl_easy_cleanup)
 DEFINE_AUTO(CURLU *, curl_url_cleanup)
 
 struct exchange {

@@ -103,7 +103,7 @@ static void put_field(byte_buffer *trace, struct spe_record *record, enum spe_fi
 {
 	put_packet(trace, header, value);
 	record->present |= 1U << field;
-	record->fields[field] = value & UINT64_MAX >> (64 - 8 * payload_size_of(header));
+	memcpy(&record->fields[field], &value, payload_size_of(header));
 	if (field == SPE_OPERATION_PAYLOAD)
 		record->operation_header = (uint8_t)header;
 }
@@ -228,8 +228,9 @@ TEST(the_fast_path_agrees_with_the_general_parser)
 		static const size_t wounds[] = { 0, 20, 2000, 200000 };
 		TRACE(trace);
 		uint64_t seed = round;
-		DECODED written = put_random_records(&trace, 3000, 1 + round % 15, &seed);
+		struct decoded written = put_random_records(&trace, 3000, 1 + round % 15, &seed);
 
+		decoded_clear(&written);
 		damage(&trace, wounds[round % ARRAY_SIZE(wounds)], &seed);
 
 		size_t cut = random_next(&seed) % trace.count;
