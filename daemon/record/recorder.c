@@ -121,8 +121,10 @@ static void end_interval(struct recorder *recorder)
 	if (follow_cpus(recorder, true))
 		maintain(recorder);
 	clock_probe_read(&recorder->context.clock);
-	VEC_FOREACH (recording, &recorder->recordings)
+	VEC_FOREACH (recording, &recorder->recordings) {
+		recording_read_rings(*recording);
 		recording_end_interval(*recording, false);
+	}
 	publish_status(recorder);
 }
 

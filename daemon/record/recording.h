@@ -100,6 +100,9 @@ void recording_note_recovery(struct recording *recording, enum recovery cause, i
 void recording_attend_ring(struct recording_ring *slot);
 void recording_attend(struct recording *recording);
 
+/* Gives each ring a turn, one after another. */
+void recording_read_rings(struct recording *recording);
+
 /* After a stop: counts the faults that it mended, and learns how threads are attributed. */
 void recording_report_faults(struct recording_ring *slot);
 void recording_look_for_context_ids(struct recording *recording, const struct ring_copy *copy);

@@ -152,14 +152,18 @@ void recording_count_time(struct recording *recording)
 	}
 }
 
+void recording_read_rings(struct recording *recording)
+{
+	VEC_FOREACH (slot, &recording->rings)
+		if (event_is_open(&slot->ring.event))
+			hand_over(recording, take_turn(slot, true));
+}
+
 void recording_end_interval(struct recording *recording, bool last)
 {
 	struct recording_context *context = recording->context;
 	AUTO(free) struct interval_end *end = calloc(1, sizeof(*end));
 
-	VEC_FOREACH (slot, &recording->rings)
-		if (!last && event_is_open(&slot->ring.event))
-			hand_over(recording, take_turn(slot, true));
 	if (!end || capture_copy_description(recording->plan.description, &end->description) < 0)
 		return;
 	recording_count_time(recording);
