@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from guest import KERNELS, Guest, GuestError, staged
+from service import Service
 
 SHARED_GUEST = pytest.StashKey[Guest]()
 PRIVATE_GUESTS = pytest.StashKey[list]()
@@ -86,6 +87,15 @@ def model(guest):
     yield guest.model
     if guest.alive:
         guest.model.reset()
+
+
+@pytest.fixture
+def service(guest, model):
+    """Not started. It is stopped, and its snapshots and configuration undone, afterwards."""
+    installed = Service(guest)
+    yield installed
+    if guest.alive:
+        installed.remove()
 
 
 @pytest.fixture
