@@ -103,7 +103,7 @@ struct unread position_unread(const struct position *position, uint64_t read_unt
 bool position_crossed_half(const struct position *position, uint64_t read_until)
 {
 	/* A half is over once its last record is written; its padding is told of only later. */
-	uint64_t slack = MIN_OF(SPE_MAX_RECORD_SIZE, half_of(position) / 4);
+	uint64_t slack = MIN_OF(SPE_MAX_RECORD_SIZE, half_of(position) / 2);
 	uint64_t half = half_of(position);
 
 	return position->value > read_until && (position->value + slack) / half > read_until / half;
