@@ -1,5 +1,6 @@
 # Each is test_NAME.c.
 unit_tests = [
+  'budget',
   'config',
   'cpulist',
   'diagnosis',
@@ -9,11 +10,16 @@ unit_tests = [
   'perf_writer',
   'perf_writer_timeline',
   'pmu',
+  'position',
+  'ring_copy',
+  'sizing',
   'spe_meaning',
   'spe_packet',
   'spe_profile',
   'spe_stream',
+  'timebase',
   'units',
+  'window',
 ]
 
 # What a test needs besides common/ and the daemon's code.
