@@ -55,7 +55,8 @@ int main(int argc, char **argv)
 	int (*action)(const struct service_options *, struct error *) = service_run;
 	struct error error = { 0 };
 
-	for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) >= 0;) {
+	for (int flag, word = 1; (flag = getopt_long(argc, argv, "+:h", flags, NULL)) >= 0;
+	     word = optind) {
 		switch (flag) {
 		case 'c':
 			options.config_path = optarg;
@@ -74,10 +75,10 @@ int main(int argc, char **argv)
 			return fputs(usage, stdout) < 0;
 		case 'v':
 			return puts("armtraced " ARMTRACE_VERSION) < 0;
+		case ':':
+			return wrong_usage("a value is needed after", argv[word]);
 		default:
-			return wrong_usage(flag == ':' ? "a value is needed after"
-						       : "there is no flag",
-					   argv[optind - 1]);
+			return wrong_usage("there is no flag", argv[word]);
 		}
 	}
 	if (optind < argc)
