@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
@@ -34,16 +33,25 @@ static int clear_stale(const struct sockaddr_un *address, struct error *error)
 	return errno == ECONNREFUSED && unlink(address->sun_path) == 0 ? 0 : negative_errno();
 }
 
+/* Whatever the umask, readers must get as far as the socket. A failure shows at bind(). */
+static void make_parent(const char *path)
+{
+	struct path copy = path_format("%s", path);
+	const char *parent = dirname(copy.text);
+
+	if (mkdir(parent, 0755) == 0)
+		chmod(parent, 0755);
+}
+
 static int listen_on(const char *path, struct error *error)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	struct path parent = path_format("%s", path);
 
 	if (strlen(path) >= sizeof(address.sun_path))
 		return FAIL(error, -ENAMETOOLONG, "a socket's path may have at most %zu bytes",
 			    sizeof(address.sun_path) - 1);
 	TEXT_COPY(address.sun_path, path);
-	mkdir(dirname(parent.text), 0755);
+	make_parent(path);
 	TRY(clear_stale(&address, error));
 
 	SCOPED(fd_close) int fd = TRY(new_socket());
@@ -55,11 +63,11 @@ static int listen_on(const char *path, struct error *error)
 	return fd_move(&fd);
 }
 
-int listener_open(const char *path, bool *owned, struct error *error)
+int listener_open(const char *path, struct socket_file *file, struct error *error)
 {
 	int fd = SD_LISTEN_FDS_START;
 
-	*owned = false;
+	file->path = NULL;
 	if (sd_listen_fds(1) > 0) {
 		if (sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0)
 			return FAIL(error, -ENOTSOCK,
@@ -68,10 +76,20 @@ int listener_open(const char *path, bool *owned, struct error *error)
 		return fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? negative_errno() : fd;
 	}
 	fd = listen_on(path, error);
-	*owned = fd >= 0;
+	if (fd >= 0 && lstat(path, &file->status) == 0)
+		file->path = path;
 	if (fd < 0) {
 		error_prefix(error, fd, "cannot listen on %s", path);
 		error_hint(error, "choose another with --socket");
 	}
 	return fd;
+}
+
+void socket_file_remove(const struct socket_file *file)
+{
+	struct stat now;
+
+	if (file->path && lstat(file->path, &now) == 0 && now.st_dev == file->status.st_dev &&
+	    now.st_ino == file->status.st_ino)
+		unlink(file->path);
 }

@@ -17,7 +17,7 @@ struct server {
 	struct service *service;
 	struct evhttp *http;
 	struct right_groups groups;
-	bool owns_socket_file;
+	struct socket_file socket_file;
 };
 
 static const struct route {
@@ -185,7 +185,7 @@ int server_open(struct service *service, struct server **ret, struct error *erro
 	evhttp_set_allowed_methods(server->http, UINT16_MAX);
 
 	SCOPED(fd_close)
-	int fd = TRY(listener_open(service->options.socket_path, &server->owns_socket_file, error));
+	int fd = TRY(listener_open(service->options.socket_path, &server->socket_file, error));
 	struct evhttp_bound_socket *bound = evhttp_accept_socket_with_handle(server->http, fd);
 
 	if (!bound)
@@ -200,11 +200,23 @@ void server_free(struct server *server)
 {
 	if (!server)
 		return;
-	if (server->owns_socket_file)
-		unlink(server->service->options.socket_path);
+	socket_file_remove(&server->socket_file);
 	if (server->http)
 		evhttp_free(server->http);
 	free(server);
+}
+
+static int waits_to_write(const struct event_base *base, const struct event *event, void *context)
+{
+	(void)base;
+	(void)context;
+	return event_get_events(event) & EV_WRITE;
+}
+
+/* libevent lists no connections, but it watches one for writing only while it has output. */
+bool server_is_sending(struct server *server)
+{
+	return event_base_foreach_event(server->service->base, waits_to_write, NULL) > 0;
 }
 
 void server_look_up_groups(struct server *server)

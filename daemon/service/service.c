@@ -14,8 +14,9 @@
 #define READER_THREADS 2
 #define RETENTION_INTERVAL NS_PER_SECOND
 
-/* Long enough for the last replies to be written. */
-#define LINGER (20 * NS_PER_MS)
+/* When stopping, the last replies get this long to be read. */
+#define LINGER (5 * NS_PER_SECOND)
+#define LINGER_STEP (10 * NS_PER_MS)
 
 static sigset_t handled_signals(void)
 {
@@ -41,10 +42,22 @@ void service_block_signals(void)
 
 static void stop_if_idle(struct service *service)
 {
-	struct timeval linger = timeval_of(LINGER);
+	if (service->jobs)
+		service->linger.until = monotonic_now() + LINGER;
+	else if (!server_is_sending(service->server) || monotonic_now() > service->linger.until)
+		event_base_loopbreak(service->base);
+}
 
-	if (service->stopping && service->jobs == 0)
-		event_base_loopexit(service->base, &linger);
+DEFINE_CALLBACK(stop_if_idle)
+
+static void begin_stopping(struct service *service)
+{
+	sd_notify(0, "STOPPING=1");
+	service->linger.until = monotonic_now() + LINGER;
+	service->linger.timer =
+		watch_interval(service->base, LINGER_STEP, stop_if_idle_callback, service);
+	/* Work in flight needs the loop, so without a timer the next signal has to try again. */
+	service->stopping = service->linger.timer;
 }
 
 void service_job_begins(struct service *service)
@@ -55,7 +68,6 @@ void service_job_begins(struct service *service)
 void service_job_ends(struct service *service)
 {
 	service->jobs--;
-	stop_if_idle(service);
 }
 
 static void on_signal(evutil_socket_t fd, short what, void *context)
@@ -66,15 +78,12 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 	(void)what;
 	if (read(fd, &signal, sizeof(signal)) != sizeof(signal) || service->stopping)
 		return;
-	if (signal.ssi_signo == SIGUSR2) {
+	if (signal.ssi_signo == SIGUSR2)
 		taking_on_signal(service);
-	} else if (signal.ssi_signo == SIGHUP) {
+	else if (signal.ssi_signo == SIGHUP)
 		service_reload(service);
-	} else {
-		sd_notify(0, "STOPPING=1");
-		service->stopping = true;
-		stop_if_idle(service);
-	}
+	else
+		begin_stopping(service);
 }
 
 /* A recording that waits for its PMU is no reason to restart; a recorder that hangs is. */
@@ -171,6 +180,7 @@ static void service_clear(struct service *service)
 	store_free(service->store);
 	config_free(service->config);
 	event_drop(&service->signal_snapshot.timer);
+	event_drop(&service->linger.timer);
 	if (service->base)
 		event_base_free(service->base);
 }

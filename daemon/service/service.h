@@ -35,6 +35,11 @@ struct service {
 	bool stopping;
 
 	struct {
+		struct event *timer;
+		uint64_t until;
+	} linger;
+
+	struct {
 		uint64_t loaded; /* realtime */
 		struct error error;
 		bool running, again;
