@@ -97,8 +97,8 @@ static int entry_from_json(struct symbolizer *saved, const json_t *json)
 	const json_t *item;
 	size_t index;
 
-	if (!image)
-		return -ENOMEM;
+	if (!image || !json_get_text(json, "path_hex"))
+		return image ? -EBADMSG : -ENOMEM;
 	TRY(symbolizer_remember(saved, image, &function));
 	json_array_foreach (json_object_get(json, "functions"), index, item) {
 		const char *start = json_string_value(json_array_get(item, 0));
@@ -120,8 +120,8 @@ int symbolizer_from_json(const json_t *images, struct symbolizer **ret)
 	const json_t *item;
 	size_t index;
 
-	if (!saved)
-		return -ENOMEM;
+	if (!saved || !json_is_array(images))
+		return saved ? -EBADMSG : -ENOMEM;
 	json_array_foreach (images, index, item)
 		TRY(entry_from_json(saved, item));
 	symbolizer_finish(saved);

@@ -202,6 +202,7 @@ void call_fail(struct call *call, int result, const struct error *error)
 		{ -ENOSPC, STATUS_NO_SPACE, "no_space" },
 		{ -EDQUOT, STATUS_NO_SPACE, "no_space" },
 		{ -ENODATA, STATUS_UNPROCESSABLE, "no_data" },
+		{ -EBADMSG, STATUS_FAILED, "unreadable_snapshot" },
 		{ -ENOMEM, STATUS_FAILED, "out_of_memory" },
 		{ 0, STATUS_FAILED, "failed" },
 	};

@@ -1,4 +1,5 @@
 #include <event2/buffer.h>
+#include <sys/mman.h>
 
 #include "api/routes.h"
 #include "export/export.h"
@@ -14,6 +15,8 @@ static void on_taken(void *context, int result, json_t *summary, const struct er
 
 	if (result == -ENODATA) {
 		call_refuse(call, STATUS_UNAVAILABLE, "not_recording", error);
+	} else if (result == -ESRCH) {
+		call_refuse(call, STATUS_NOT_FOUND, "no_such_recording", error);
 	} else if (result < 0) {
 		call_fail(call, result, error);
 	} else {
@@ -139,9 +142,11 @@ static int open_snapshot(struct reading *reading, struct snapshot *snapshot)
 	int r = snapshot_open(store_path(reading->service->store, &reading->id).text, snapshot,
 			      &reading->error);
 
-	if (r < 0)
-		error_prefix(&reading->error, r, "snapshot %s", reading->id.text);
-	return r;
+	if (r == 0)
+		return 0;
+	error_prefix(&reading->error, r, "snapshot %s", reading->id.text);
+	/* Whatever the reader of its files called it, the request is not at fault. */
+	return r == -ENOMEM ? r : -EBADMSG;
 }
 
 static int summarise(struct reading *reading)
@@ -163,20 +168,37 @@ void route_report_snapshot(struct call *call)
 		      (struct reading){ .work = summarise, .reply = send_summary });
 }
 
+/* Takes over `file`, which may be a negative errno. */
+static int export_into(struct reading *reading, const struct snapshot *snapshot, int file)
+{
+	fd_close(&reading->file);
+	reading->file = TRY(file);
+	TRY(reading->format->write(&(struct export_job){ .capture = snapshot->capture,
+							 .symbolizer = snapshot->names,
+							 .query = &reading->query,
+							 .fd = reading->file,
+							 .error = &reading->error }));
+	return 0;
+}
+
 /* Into a file, so that a slow client holds no thread and no memory. */
 static int export_to_file(struct reading *reading)
 {
 	SCOPED(snapshot_clear) struct snapshot snapshot = { 0 };
 
 	TRY(open_snapshot(reading, &snapshot));
-	reading->file = TRY(file_open_scratch(store_scratch_path(reading->service->store).text,
-					      &reading->error));
-	TRY(reading->format->write(&(struct export_job){ .capture = snapshot.capture,
-							 .symbolizer = snapshot.names,
-							 .query = &reading->query,
-							 .fd = reading->file,
-							 .error = &reading->error }));
-	return 0;
+
+	struct path scratch = store_scratch_path(reading->service->store);
+	int r = export_into(reading, &snapshot, file_open_scratch(scratch.text, &reading->error));
+
+	if (r != -ENOSPC && r != -EDQUOT && r != -EROFS)
+		return r;
+	/* A full or failing disk is just when snapshots have to be saved elsewhere. */
+	reading->error = (struct error){ 0 };
+
+	int memory = memfd_create("export", MFD_CLOEXEC);
+
+	return export_into(reading, &snapshot, memory < 0 ? negative_errno() : memory);
 }
 
 static void send_file(struct reading *reading)

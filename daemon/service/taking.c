@@ -92,15 +92,24 @@ static void finish(struct message *message)
 	service_job_ends(service);
 }
 
+static int check_freeze(struct taking *taking)
+{
+	int r = taking->order.result;
+
+	if (r == -ENOENT)
+		return FAIL(&taking->error, -ESRCH, "a reload has just removed recording %s",
+			    taking->order.recording);
+	return r < 0 ? FAIL_SYSTEM(&taking->error, r, "cannot freeze the rings") : 0;
+}
+
 /* On the writer's thread. One recording's failure does not cost the others their snapshots. */
 static void store_all(struct message *message)
 {
 	struct taking *taking = CONTAINER_OF(message, struct taking, order.message);
 
-	taking->result = taking->order.result;
+	taking->result = check_freeze(taking);
 	if (taking->result < 0)
-		log_write(LOG_ERR, EVENT("snapshot_failed"), "cannot freeze the rings: %s",
-			  strerror(-taking->result));
+		log_write(LOG_ERR, EVENT("snapshot_failed"), "%s", taking->error.message);
 	for (size_t i = 0; taking->order.result == 0 && i < taking->order.frozen.count; i++) {
 		struct frozen *frozen = &taking->order.frozen.items[i];
 

@@ -10,7 +10,10 @@ struct taking_request {
 	bool wants_summary;
 	struct query query; /* its `last` also cuts what is stored */
 
-	/* On the main thread. `summary` is lent, and NULL unless it was wanted. */
+	/*
+	 * On the main thread. `summary` is lent, and NULL unless it was wanted. -ESRCH if the
+	 * recording is gone, and -ENODATA if it has never recorded.
+	 */
 	void (*done)(void *context, int result, json_t *summary, const struct error *error);
 	void *context;
 };

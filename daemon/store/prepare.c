@@ -11,7 +11,7 @@ struct survey {
 	uint64_t *keep_from;  /* for each chunk: the offset of its first sample after the cut */
 	uint64_t *first_time; /* for each of the capture's CPUs */
 	struct map tids;
-	int32_t last_tid;
+	int32_t last_pid, last_tid;
 	const struct chunk *last_chunk;
 };
 
@@ -31,8 +31,7 @@ static void note_first_of_stream(struct survey *survey, const struct sample *sam
 		survey->first_time[cpu - survey->capture->cpus.items] = sample->time;
 	if (sample->time && sample->time < survey->cut)
 		return;
-	/* Nothing of this ring is too old, so damaged bytes before its first record stay as well.
-	 */
+	/* Nothing of this ring is too old, so damaged bytes before its first record stay too. */
 	for (size_t i = (size_t)(sample->chunk - chunks) + 1;
 	     i-- > 0 && chunks[i].stream == sample->chunk->stream;)
 		survey->keep_from[i] = 0;
@@ -51,8 +50,9 @@ static int survey_sample(void *context, const struct sample *sample)
 	uint64_t *keep_from = &survey->keep_from[sample->chunk - survey->capture->chunks.items];
 
 	*keep_from = MIN_OF(*keep_from, sample->chunk_offset);
-	if (sample->tid == survey->last_tid)
+	if (sample->tid == survey->last_tid && sample->pid == survey->last_pid)
 		return 0;
+	survey->last_pid = sample->pid;
 	survey->last_tid = sample->tid;
 	return map_insert(&survey->tids, KEY(sample->tid, 0)) &&
 			       map_insert(&survey->tids, KEY(sample->pid, 0))
@@ -173,6 +173,7 @@ int frozen_prepare(struct frozen *frozen, struct tracker *tracker, uint64_t last
 	SCOPED(survey_clear)
 	struct survey survey = { .capture = capture,
 				 .cut = time_before(capture->clock.capture, span + age),
+				 .last_pid = TID_UNKNOWN,
 				 .last_tid = TID_UNKNOWN };
 
 	capture->timeline = tracker_acquire(tracker);

@@ -34,6 +34,11 @@ static int write_json(const char *directory, const char *name, const json_t *jso
 	return flush(fd);
 }
 
+static int blame(int result, const char *name, struct error *error)
+{
+	return result == -EBADMSG ? FAIL(error, result, "its %s is damaged", name) : result;
+}
+
 static int read_json(const char *directory, const char *name, json_t **ret, struct error *error)
 {
 	SCOPED(buffer_clear) byte_buffer text = { 0 };
@@ -42,7 +47,7 @@ static int read_json(const char *directory, const char *name, json_t **ret, stru
 	if (r < 0)
 		return FAIL_SYSTEM(error, r, "cannot read its %s", name);
 	*ret = json_loadb((const char *)text.items, text.count, 0, NULL);
-	return *ret ? 0 : FAIL(error, -EBADMSG, "its %s is damaged", name);
+	return blame(*ret ? 0 : -EBADMSG, name, error);
 }
 
 static int write_data_files(const char *directory, const struct capture *capture)
@@ -84,6 +89,13 @@ static int absorb(struct capture *capture, struct capture *other)
 	return 0;
 }
 
+static int read_data_file(const char *directory, const char *name, struct capture **ret,
+			  struct error *error)
+{
+	TRY(capture_read(PATH("%s/%s", directory, name), &(struct read_options){ 0 }, ret, error));
+	return capture_main_event(*ret) ? 0 : FAIL(error, -EBADMSG, "its %s has no event", name);
+}
+
 static int read_capture(const char *directory, struct snapshot *snapshot, struct error *error)
 {
 	const json_t *name;
@@ -92,8 +104,7 @@ static int read_capture(const char *directory, struct snapshot *snapshot, struct
 	json_array_foreach (json_object_get(snapshot->manifest, "files"), index, name) {
 		AUTO(capture_free) struct capture *part = NULL;
 
-		TRY(capture_read(PATH("%s/%s", directory, json_string_value(name)),
-				 &(struct read_options){ 0 }, &part, error));
+		TRY(read_data_file(directory, json_string_value(name), &part, error));
 		if (snapshot->capture) {
 			TRY(absorb(snapshot->capture, part));
 			continue;
@@ -101,7 +112,7 @@ static int read_capture(const char *directory, struct snapshot *snapshot, struct
 		keep_main_event(part);
 		snapshot->capture = MOVE(part);
 	}
-	return manifest_apply(snapshot->manifest, snapshot->capture);
+	return blame(manifest_apply(snapshot->manifest, snapshot->capture), MANIFEST_FILE, error);
 }
 
 static int count_sample(void *count, const struct sample *sample)
@@ -173,7 +184,7 @@ int snapshot_open(const char *directory, struct snapshot *ret, struct error *err
 
 	TRY(snapshot_read_manifest(directory, &ret->manifest, error));
 	TRY(read_json(directory, NAMES_FILE, &names, error));
-	TRY(symbolizer_from_json(names, &ret->names));
+	TRY(blame(symbolizer_from_json(names, &ret->names), NAMES_FILE, error));
 	return read_capture(directory, ret, error);
 }
 

@@ -21,6 +21,8 @@ struct entry {
 	json_t *listing;
 };
 
+typedef VEC(struct entry) entry_list;
+
 struct store {
 	char *directory;
 	int counter_fd; /* also the lock */
@@ -28,7 +30,8 @@ struct store {
 
 	pthread_mutex_t lock; /* for what follows */
 	struct retention retention;
-	VEC(struct entry) entries; /* oldest first */
+	entry_list entries;    /* oldest first */
+	entry_list unreadable; /* with only an id: not listed, and never expired */
 };
 
 struct path store_path(const struct store *store, const struct snapshot_id *id)
@@ -131,7 +134,7 @@ static int load_entry(struct store *store, const char *name)
 		return add_entry(store, &id, manifest);
 	log_write(LOG_WARNING, EVENT("snapshot_unreadable", .snapshot = name),
 		  "snapshot %s is left alone: %s", name, error_text(&error, r));
-	return 0;
+	return VEC_PUSH(&store->unreadable, (struct entry){ .number = number, .id = id });
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -206,6 +209,7 @@ void store_free(struct store *store)
 		json_decref(entry->listing);
 	fd_close(&store->counter_fd);
 	free(store->entries.items);
+	free(store->unreadable.items);
 	free(store->directory);
 	free(store);
 }
@@ -254,16 +258,22 @@ void store_abandon(struct store *store, const struct snapshot_id *id)
 	remove_flat(incoming_path(store, id->text).text);
 }
 
+static void remove_from(entry_list *list, const struct snapshot_id *id)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (text_equal(list->items[i].id.text, id->text)) {
+			json_decref(list->items[i].listing);
+			VEC_REMOVE(list, i, 1);
+		}
+	}
+}
+
 static void remove_entry(struct store *store, const struct snapshot_id *id)
 {
 	HOLD(&store->lock);
 
-	for (size_t i = 0; i < store->entries.count; i++) {
-		if (text_equal(store->entries.items[i].id.text, id->text)) {
-			json_decref(store->entries.items[i].listing);
-			VEC_REMOVE(&store->entries, i, 1);
-		}
-	}
+	remove_from(&store->entries, id);
+	remove_from(&store->unreadable, id);
 }
 
 int store_delete(struct store *store, const struct snapshot_id *id)
@@ -290,18 +300,23 @@ static uint64_t total_size(const struct store *store)
 	return size;
 }
 
-/* Returns the limit that the oldest snapshot is past, or NULL. */
+/* Finds a snapshot that must go. Returns the limit that it is past, or NULL. */
 static const char *find_expired(struct store *store, struct snapshot_id *ret)
 {
 	HOLD(&store->lock);
 	const struct retention *limit = &store->retention;
 	size_t count = store->entries.count;
+	uint64_t horizon = limit->age ? time_before(clock_now(CLOCK_REALTIME), limit->age) : 0;
 
+	/* The wall clock may have been set back, so the first is not always the oldest. */
+	VEC_FOREACH (entry, &store->entries) {
+		*ret = entry->id;
+		if (entry->realtime < horizon)
+			return "max-snapshot-age";
+	}
 	if (count == 0)
 		return NULL;
 	*ret = store->entries.items[0].id;
-	if (limit->age && store->entries.items[0].realtime + limit->age < clock_now(CLOCK_REALTIME))
-		return "max-snapshot-age";
 	if (limit->count && count > limit->count)
 		return "max-snapshots";
 	return limit->bytes && count > 1 && total_size(store) > limit->bytes ? "max-store-size"
@@ -319,10 +334,19 @@ void store_apply_retention(struct store *store)
 {
 	struct snapshot_id id;
 
-	for (const char *limit;
-	     (limit = find_expired(store, &id)) && store_delete(store, &id) == 0;)
+	for (const char *limit; (limit = find_expired(store, &id));) {
+		int r = store_delete(store, &id);
+
+		if (r < 0) {
+			log_write(LOG_ERR,
+				  EVENT("retention_failed", .snapshot = id.text, .cause = limit),
+				  "cannot delete snapshot %s, to keep within %s: %s", id.text,
+				  limit, strerror(-r));
+			return;
+		}
 		log_write(LOG_INFO, EVENT("snapshot_expired", .snapshot = id.text, .cause = limit),
 			  "snapshot %s is deleted, to keep within %s", id.text, limit);
+	}
 }
 
 static bool is_of(const struct entry *entry, const char *recording)
@@ -342,6 +366,12 @@ int store_find(struct store *store, const char *name, const char *recording,
 
 		if (is_of(entry, recording) &&
 		    (by_number ? entry->number == number : text_equal(name, "latest"))) {
+			*ret = entry->id;
+			return 0;
+		}
+	}
+	VEC_FOREACH (entry, &store->unreadable) {
+		if (by_number && entry->number == number) {
 			*ret = entry->id;
 			return 0;
 		}

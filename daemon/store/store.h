@@ -33,7 +33,10 @@ int store_delete(struct store *store, const struct snapshot_id *id);
 void store_apply_retention(struct store *store);
 bool store_is_over_limits(struct store *store);
 
-/* `name` is an id or "latest"; `recording` may be NULL. -ENOENT if there is no such snapshot. */
+/*
+ * `name` is an id or "latest"; `recording` may be NULL. -ENOENT if there is no such snapshot.
+ * An id also finds one whose manifest cannot be read, so that it can be explained and deleted.
+ */
 int store_find(struct store *store, const char *name, const char *recording,
 	       struct snapshot_id *ret);
 struct path store_path(const struct store *store, const struct snapshot_id *id);
