@@ -6,6 +6,8 @@ endforeach
 common_libraries = [
   dependency('jansson'),
   dependency('libelf'),
+  dependency('libopencsd'),
+  cc.find_library('opencsd_c_api'), # which libopencsd.pc leaves out
   dependency('libzstd'),
   dependency('zlib'),
   cc.find_library('m'),

@@ -2,7 +2,6 @@
 
 #include "base/cpulist.h"
 
-#define PAYLOAD_ALIGNMENT 8
 #define TAIL_SIZE 256
 #define SEARCH_BLOCK (64 * KIB)
 
@@ -43,12 +42,27 @@ int aux_chunks_add_payload(struct aux_chunks *chunks, const struct auxtrace_body
 	return 0;
 }
 
+static int keep_notice(struct aux_chunks *chunks, const struct aux_body *body,
+		       const struct sample_id *id)
+{
+	struct aux_notice notice = { *id, body->offset, body->offset, body->flags };
+
+	/* In overwrite mode the offset is the new head. */
+	if (body->flags & PERF_AUX_FLAG_OVERWRITE)
+		notice.start -= MIN_OF(body->size, body->offset);
+	else
+		notice.end += MIN_OF(body->size, ~body->offset);
+	return body->size ? VEC_PUSH(&chunks->notices, notice) : 0;
+}
+
 int aux_chunks_add_notice(struct aux_chunks *chunks, const struct aux_body *body,
 			  const struct sample_id *id, struct capture_losses *losses)
 {
 	losses->collisions += (body->flags & PERF_AUX_FLAG_COLLISION) != 0;
 	losses->truncations += (body->flags & PERF_AUX_FLAG_TRUNCATED) != 0;
 	chunks->overwritten |= body->flags & PERF_AUX_FLAG_OVERWRITE;
+	if (chunks->keeps_notices)
+		return keep_notice(chunks, body, id);
 	if (!(body->flags & PERF_AUX_FLAG_PARTIAL) || body->flags & PERF_AUX_FLAG_OVERWRITE)
 		return 0;
 	return VEC_PUSH(&chunks->cuts,
@@ -196,5 +210,6 @@ void aux_chunks_clear(struct aux_chunks *chunks)
 {
 	VEC_CLEAR(&chunks->payloads);
 	VEC_CLEAR(&chunks->cuts);
+	VEC_CLEAR(&chunks->notices);
 	map_clear(&chunks->streams);
 }

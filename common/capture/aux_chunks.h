@@ -19,14 +19,25 @@ struct chunk_mark {
 
 #define CHUNK_MARK_MAGIC UINT32_C(0xa7c4ace1)
 
+#define PAYLOAD_ALIGNMENT 8
+
 struct aux_cut {
 	int32_t cpu, tid;
 	uint64_t position;
 };
 
+/* A PERF_RECORD_AUX that names some bytes. */
+struct aux_notice {
+	struct sample_id id;
+	uint64_t start, end;
+	uint64_t flags;
+};
+
 struct aux_chunks {
 	VEC(struct chunk) payloads;
 	VEC(struct aux_cut) cuts;
+	VEC(struct aux_notice) notices; /* only if `keeps_notices` */
+	bool keeps_notices;
 	struct map streams; /* perf's index -> ours */
 	bool overwritten;   /* the rings were in overwrite mode */
 	bool marked;	    /* the payloads are chunks already, and nothing need be inferred */

@@ -6,7 +6,14 @@
 
 const char *source_name(enum source source)
 {
-	return source == SOURCE_SPE ? "spe" : "sample";
+	static const char *const names[SOURCE_COUNT] = {
+		[SOURCE_SPE] = "spe",
+		[SOURCE_SAMPLE] = "sample",
+		[SOURCE_ETM] = "etm",
+		[SOURCE_BRANCH] = "branch",
+	};
+
+	return names[source];
 }
 
 int extent_read(const struct extent *extent, uint64_t at, void *to, size_t size)
@@ -127,6 +134,26 @@ struct capture_cpu *capture_add_cpu(struct capture *capture, int32_t cpu)
 		return known;
 	VEC_SORT(&capture->cpus, compare_cpus);
 	return capture_find_cpu(capture, cpu);
+}
+
+const struct capture_cpu *capture_find_tracer(const struct capture *capture, int32_t ring_cpu,
+					      uint8_t id)
+{
+	const struct capture_cpu *ring = capture_find_cpu(capture, ring_cpu);
+	uint32_t sink = ring ? ring->tracer.sink_id : 0;
+	const struct capture_cpu *possible = NULL;
+
+	if (ring && ring->tracer.kind != TRACER_NONE && ring->tracer.trace_id == id)
+		return ring;
+	VEC_FOREACH (cpu, &capture->cpus) {
+		if (cpu->tracer.kind == TRACER_NONE || cpu->tracer.trace_id != id)
+			continue;
+		if (cpu->tracer.sink_id == sink)
+			return cpu;
+		if (!possible && (!sink || !cpu->tracer.sink_id))
+			possible = cpu;
+	}
+	return possible;
 }
 
 uint64_t capture_midr(const struct capture *capture, int32_t cpu)

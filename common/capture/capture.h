@@ -7,17 +7,26 @@
 #include "base/error.h"
 #include "capture/perf_abi.h"
 #include "capture/timeline.h"
+#include "capture/tracer.h"
 
 #define CPU_ANY (-1)
 
 enum source {
 	SOURCE_SPE,
 	SOURCE_SAMPLE,
+	SOURCE_ETM,
+	SOURCE_BRANCH,
 };
 
-#define SOURCE_COUNT (SOURCE_SAMPLE + 1)
+#define SOURCE_COUNT (SOURCE_BRANCH + 1)
 
 const char *source_name(enum source source);
+
+/* Whether its chunks are bytes from an AUX ring, and not perf records. */
+static inline bool source_is_trace(enum source source)
+{
+	return source == SOURCE_SPE || source == SOURCE_ETM;
+}
 
 /* Bytes in memory, or, if `memory` is NULL, in a file. */
 struct extent {
@@ -36,7 +45,12 @@ enum chunk_start {
 	CHUNK_ANYWHERE,	 /* perhaps inside a record, or among records already seen */
 };
 
-/* SPE packets for SOURCE_SPE; perf records, of which the samples count, for SOURCE_SAMPLE. */
+/*
+ * SPE packets for SOURCE_SPE; perf records, of which the samples count, for SOURCE_SAMPLE and
+ * SOURCE_BRANCH. For SOURCE_ETM, what one AUX record names, or any part of that, and decoding
+ * starts afresh in each: whole frames from every tracer on the sink of `cpu`, or if `flags` says
+ * raw, that CPU's own bytes.
+ */
 struct chunk {
 	struct extent bytes;
 	enum chunk_start start;
@@ -44,8 +58,14 @@ struct chunk {
 	int32_t cpu;	   /* or CPU_ANY */
 	int32_t tid;	   /* for a per-thread ring; else TID_UNKNOWN */
 	uint64_t position; /* of its first byte in the stream */
-	uint64_t flags;	   /* PERF_AUX_FLAG_*: how it ended */
+	uint64_t flags;	   /* PERF_AUX_FLAG_*: how it ended, and its format */
+	uint64_t time;	   /* when it ended, which explains trace that has no time; or 0 */
 };
+
+static inline bool chunk_is_raw(const struct chunk *chunk)
+{
+	return chunk->flags & PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW;
+}
 
 struct capture_event {
 	union event_attr attr;
@@ -58,7 +78,8 @@ struct capture_cpu {
 	uint64_t midr;		 /* 0 if unknown */
 	struct interval covered; /* what the ring held; zeros if only the records can tell */
 	uint64_t position;
-	uint64_t ring_size; /* 0 if unknown */
+	uint64_t ring_size;   /* 0 if unknown */
+	struct tracer tracer; /* for SOURCE_ETM */
 };
 
 struct capture_host {
@@ -123,6 +144,10 @@ struct capture_cpu *capture_find_cpu(const struct capture *capture, int32_t cpu)
 
 /* Finds the CPU or adds it, keeping the list in order. NULL when memory runs out. */
 struct capture_cpu *capture_add_cpu(struct capture *capture, int32_t cpu);
+
+/* Whose frames carry `id` in that CPU's ring, or NULL. Ids repeat, but not within a sink. */
+const struct capture_cpu *capture_find_tracer(const struct capture *capture, int32_t ring_cpu,
+					      uint8_t id);
 
 uint64_t capture_midr(const struct capture *capture, int32_t cpu);
 uint64_t capture_trace_size(const struct capture *capture);

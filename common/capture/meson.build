@@ -1,6 +1,9 @@
 common_sources += files(
   'aux_chunks.c',
+  'branch_stack.c',
   'capture.c',
+  'etm_chunks.c',
+  'etm_metadata.c',
   'image.c',
   'perf_metadata.c',
   'perf_reader.c',

@@ -38,6 +38,9 @@ static inline uint64_t *event_attr_config(union event_attr *attr, unsigned word)
 	return words[word];
 }
 
+/* PERF_SAMPLE_BRANCH_COUNTERS, which headers before Linux 6.8 lack. */
+#define BRANCH_SAMPLE_COUNTERS BIT(19)
+
 enum tool_record {
 	RECORD_FIRST_TOOL_TYPE = 64,
 	RECORD_ATTR = 64,

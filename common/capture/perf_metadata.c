@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/cpulist.h"
+#include "capture/etm_metadata.h"
 
 #define MAX_EVENTS 4096
 #define SPE_CPU_MAGIC UINT64_C(0x1010101010101010)
@@ -207,6 +208,14 @@ static int read_spe_info(struct perf_metadata *metadata, struct cursor in)
 	return 0;
 }
 
+static int read_trace_info(struct perf_metadata *metadata, struct cursor in)
+{
+	metadata->trace_kind = (enum auxtrace_kind)(uint32_t)cursor_u64(&in);
+	if (metadata->trace_kind == AUXTRACE_CS_ETM)
+		return etm_metadata_read(metadata->capture, in, &metadata->trace_pmu_type);
+	return metadata->trace_kind == AUXTRACE_ARM_SPE ? read_spe_info(metadata, in) : 0;
+}
+
 static void read_time_conv(struct capture *capture, struct cursor in)
 {
 	struct time_conv_body body;
@@ -251,27 +260,50 @@ int perf_metadata_add_record(struct perf_metadata *metadata, struct perf_record 
 		read_time_conv(metadata->capture, record.body);
 		return 0;
 	case RECORD_AUXTRACE_INFO:
-		word = cursor_u64(&record.body);
-		metadata->trace_kind = (enum auxtrace_kind)(uint32_t)word;
-		return metadata->trace_kind == AUXTRACE_ARM_SPE
-			       ? read_spe_info(metadata, record.body)
-			       : 0;
+		return read_trace_info(metadata, record.body);
 	default:
 		return 0;
 	}
 }
 
-static int describe_spe_event(struct perf_metadata *metadata)
+int perf_metadata_add_hw_id(struct perf_metadata *metadata, int32_t cpu, uint64_t word)
+{
+	struct map_slot *slot = map_insert(&metadata->hw_ids, KEY(cpu, 0));
+
+	return slot ? (slot->number = word, 0) : -ENOMEM;
+}
+
+static void find_trace_event(struct perf_metadata *metadata)
 {
 	struct capture *capture = metadata->capture;
 
 	for (size_t i = capture->events.count; i-- > 0;)
 		if (capture->events.items[i].attr.perf.type == metadata->trace_pmu_type)
 			capture->only_event = (int)i;
+	VEC_FOREACH (cpu, &capture->cpus)
+		cpu->event = (uint32_t)MAX_OF(capture->only_event, 0);
+}
+
+static int describe_etm_event(struct perf_metadata *metadata)
+{
+	struct capture *capture = metadata->capture;
+
+	find_trace_event(metadata);
+	/* simpleperf does not name its events as perf does. */
+	if (capture->only_event >= 0 &&
+	    text_after(capture->events.items[capture->only_event].name, "type="))
+		TEXT_COPY(capture->events.items[capture->only_event].name, "cs_etm//");
+	etm_metadata_take_hw_ids(capture, &metadata->hw_ids);
+	return etm_metadata_list_options(capture);
+}
+
+static int describe_spe_event(struct perf_metadata *metadata)
+{
+	struct capture *capture = metadata->capture;
+
+	find_trace_event(metadata);
 	if (capture->only_event < 0)
 		return 0;
-	VEC_FOREACH (cpu, &capture->cpus)
-		cpu->event = (uint32_t)capture->only_event;
 
 	union event_attr *attr = &capture->events.items[capture->only_event].attr;
 
@@ -292,6 +324,8 @@ int perf_metadata_finish(struct perf_metadata *metadata)
 {
 	VEC_FOREACH (known, &metadata->build_ids)
 		timeline_set_build_id(metadata->capture->timeline, known->path, &known->id);
+	if (metadata->capture->source == SOURCE_ETM)
+		return describe_etm_event(metadata);
 	return metadata->capture->source == SOURCE_SPE ? describe_spe_event(metadata) : 0;
 }
 
@@ -300,4 +334,5 @@ void perf_metadata_clear(struct perf_metadata *metadata)
 	VEC_FOREACH (known, &metadata->build_ids)
 		free(known->path);
 	VEC_CLEAR(&metadata->build_ids);
+	map_clear(&metadata->hw_ids);
 }

@@ -13,6 +13,7 @@ struct perf_metadata {
 	VEC(struct named_build_id) build_ids;
 	enum auxtrace_kind trace_kind;
 	uint32_t trace_pmu_type;
+	struct map hw_ids; /* CPU -> the word of its AUX_OUTPUT_HW_ID */
 	bool split_over_files;
 };
 
@@ -26,6 +27,8 @@ int perf_metadata_add_feature(struct perf_metadata *metadata, uint64_t feature, 
 
 /* Takes what a record of perf's own says; ignores the others. */
 int perf_metadata_add_record(struct perf_metadata *metadata, struct perf_record record);
+
+int perf_metadata_add_hw_id(struct perf_metadata *metadata, int32_t cpu, uint64_t word);
 
 /* Completes the capture once its timeline is. */
 int perf_metadata_finish(struct perf_metadata *metadata);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "capture/aux_chunks.h"
+#include "capture/etm_chunks.h"
 #include "capture/perf_metadata.h"
 #include "capture/perf_stream.h"
 #include "capture/sideband.h"
@@ -164,10 +165,13 @@ static int take_kernel_record(struct reader *reader, struct perf_record record)
 		perf_record_sample_id(&record, &capture->events.items[event].attr.perf);
 	struct aux_body aux;
 
+	reader->trace.keeps_notices = reader->metadata.trace_kind == AUXTRACE_CS_ETM;
 	if (sideband_wanted(record.type))
 		TRY(sideband_add(&reader->sideband, &record, &id));
 	if (record.type == PERF_RECORD_AUX && perf_record_take(&record.body, &aux, sizeof(aux)))
 		return aux_chunks_add_notice(&reader->trace, &aux, &id, &capture->losses);
+	if (record.type == PERF_RECORD_AUX_OUTPUT_HW_ID)
+		return perf_metadata_add_hw_id(&reader->metadata, id.cpu, cursor_u64(&record.body));
 	if (record.type == PERF_RECORD_LOST && cursor_take(&record.body, 8))
 		reader->lost_records += cursor_u64(&record.body);
 	if (record.type == PERF_RECORD_LOST_SAMPLES)
@@ -249,18 +253,37 @@ static const char *trace_name(enum auxtrace_kind kind)
 		return "Intel PT";
 	case AUXTRACE_INTEL_BTS:
 		return "Intel BTS";
-	case AUXTRACE_CS_ETM:
-		return "CoreSight";
 	default:
 		return "hardware";
 	}
+}
+
+static bool is_decodable(enum auxtrace_kind kind)
+{
+	return kind == AUXTRACE_ARM_SPE || kind == AUXTRACE_CS_ETM;
+}
+
+/* A stack of calls, as x86 can keep in the same hardware, is no history of branches. */
+static bool has_branch_stacks(const struct reader *reader)
+{
+	const struct capture *capture = reader->capture;
+	bool any = false;
+
+	for (size_t i = 0; i < capture->events.count; i++) {
+		const struct perf_event_attr *attr = &capture->events.items[i].attr.perf;
+		bool counts = capture->only_event < 0 || i == (size_t)capture->only_event;
+
+		any |= counts && attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+		       !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+	}
+	return any;
 }
 
 static int choose_samples(struct reader *reader, const char *event)
 {
 	struct capture *capture = reader->capture;
 	enum auxtrace_kind kind = reader->metadata.trace_kind;
-	bool foreign_trace = reader->trace.payloads.count && kind != AUXTRACE_ARM_SPE;
+	bool foreign_trace = reader->trace.payloads.count && !is_decodable(kind);
 
 	if (foreign_trace && !reader->samples.count)
 		return FAIL(reader->error, -EOPNOTSUPP,
@@ -281,6 +304,8 @@ static int choose_samples(struct reader *reader, const char *event)
 	else
 		MAP_FOREACH (slot, &reader->samples)
 			capture->only_event = (int)slot->key.a;
+	if (has_branch_stacks(reader))
+		capture->source = SOURCE_BRANCH;
 	/* Newer perf repeats the ring's losses for each event, so the two are not added. */
 	capture->losses = (struct capture_losses){ .lost_samples = MAX_OF(reader->lost_records,
 									  reader->lost_samples) };
@@ -292,13 +317,15 @@ static int choose_samples(struct reader *reader, const char *event)
 static int choose_trace(struct reader *reader)
 {
 	struct capture *capture = reader->capture;
+	bool is_etm = reader->metadata.trace_kind == AUXTRACE_CS_ETM;
 
-	capture->source = SOURCE_SPE;
+	capture->source = is_etm ? SOURCE_ETM : SOURCE_SPE;
 	capture->losses.lost_sideband = reader->lost_records;
 	if (reader->samples.count)
 		TRY(text_list_add(&capture->warnings, "the file also holds ordinary samples, which "
 						      "are left out; --event NAME shows them"));
-	return aux_chunks_finish(&reader->trace, capture);
+	return is_etm ? etm_chunks_finish(&reader->trace, capture)
+		      : aux_chunks_finish(&reader->trace, capture);
 }
 
 static int read_perf_data(struct reader *reader, const struct read_options *options)
@@ -311,7 +338,7 @@ static int read_perf_data(struct reader *reader, const struct read_options *opti
 	TRY(read_records(reader));
 	if (!reader->capture->events.count)
 		return FAIL(reader->error, -EBADMSG, "it ends before it names any event");
-	if (reader->metadata.trace_kind == AUXTRACE_ARM_SPE && !options->event &&
+	if (is_decodable(reader->metadata.trace_kind) && !options->event &&
 	    (reader->trace.payloads.count || !reader->samples.count))
 		TRY(choose_trace(reader));
 	else

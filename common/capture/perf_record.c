@@ -95,6 +95,12 @@ bool perf_sample_parse(const struct perf_record *record, const struct perf_event
 		ret->chain_length = cursor_u64(&in);
 		ret->chain = cursor_take_array(&in, ret->chain_length, 8);
 	}
+	if (type & PERF_SAMPLE_BRANCH_STACK) {
+		/* Its size counts the padding too. */
+		if (type & PERF_SAMPLE_RAW)
+			cursor_take(&in, cursor_u32(&in));
+		ret->branches = branch_stack_take(&in, attr);
+	}
 	return !in.overrun;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "capture/branch_stack.h"
 #include "capture/capture.h"
 
 struct perf_record {
@@ -23,6 +24,7 @@ struct perf_sample {
 	uint64_t period;
 	const uint8_t *chain; /* 64-bit entries, context markers among them; maybe unaligned */
 	uint64_t chain_length;
+	struct branch_stack branches;
 };
 
 /* For a record that is known to be whole. */

@@ -1,5 +1,6 @@
 #include "capture/perf_writer.h"
 
+#include "capture/etm_metadata.h"
 #include "capture/perf_stream.h"
 #include "capture/perf_writer_file.h"
 
@@ -40,12 +41,19 @@ int capture_write(const struct capture *capture, uint32_t event, int fd)
 
 	if (event >= capture->events.count)
 		return -EINVAL;
-	TRY(perf_file_add_event(&file, &capture->events.items[event], &capture->event_ids, event));
+
+	struct capture_event written = capture->events.items[event];
+
+	if (capture->source == SOURCE_ETM)
+		written = etm_metadata_event(capture, &written);
+	TRY(perf_file_add_event(&file, &written, &capture->event_ids, event));
 	perf_file_begin(&file);
 	if (capture->source == SOURCE_SPE)
 		perf_file_put_spe_info(&file, &capture->ticks);
+	else if (capture->source == SOURCE_ETM)
+		perf_file_put_etm_info(&file, capture, true);
 	perf_file_put_timeline(&file);
-	if (capture->source == SOURCE_SPE)
+	if (source_is_trace(capture->source))
 		put_trace(&file, capture, event);
 	else
 		VEC_FOREACH (chunk, &capture->chunks)

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "capture/aux_chunks.h"
+#include "capture/etm_metadata.h"
 #include "capture/perf_writer_features.h"
 
 #define BLOCK_SIZE (64 * KIB)
@@ -137,10 +138,8 @@ static void put_tool_record(struct perf_file *file, enum tool_record type, const
 	perf_file_put(file, body, size);
 }
 
-void perf_file_put_spe_info(struct perf_file *file, const struct tick_conversion *ticks)
+static void put_time_conv(struct perf_file *file, const struct tick_conversion *ticks)
 {
-	/* Version 1, the only one that every perf reads. */
-	uint64_t info[] = { AUXTRACE_ARM_SPE, file->events.items[0].event.attr.perf.type, 0 };
 	struct time_conv_body conversion = {
 		.shift = ticks->shift,
 		.mult = ticks->mult,
@@ -155,9 +154,48 @@ void perf_file_put_spe_info(struct perf_file *file, const struct tick_conversion
 		.is_short = ticks->mask && ticks->epoch > ticks->mask,
 	};
 
-	file->trace_kind = AUXTRACE_ARM_SPE;
 	put_tool_record(file, RECORD_TIME_CONV, &conversion, sizeof(conversion));
+}
+
+void perf_file_put_spe_info(struct perf_file *file, const struct tick_conversion *ticks)
+{
+	/* Version 1, the only one that every perf reads. */
+	uint64_t info[] = { AUXTRACE_ARM_SPE, file->events.items[0].event.attr.perf.type, 0 };
+
+	file->trace_kind = AUXTRACE_ARM_SPE;
+	put_time_conv(file, ticks);
 	put_tool_record(file, RECORD_AUXTRACE_INFO, info, sizeof(info));
+}
+
+/* The header has no place for a sink. perf 6.1 ignores this record, and later ones prefer it. */
+static void put_hw_id(struct perf_file *file, const struct capture_cpu *cpu)
+{
+	uint64_t word = BIT(HW_ID_MINOR_SHIFT) | (uint64_t)cpu->tracer.sink_id << HW_ID_SINK_SHIFT |
+			cpu->tracer.trace_id;
+	struct perf_record record = { PERF_RECORD_AUX_OUTPUT_HW_ID, 0,
+				      cursor_over(&word, sizeof(word)) };
+
+	perf_file_put_sideband(file, &record, NULL,
+			       (struct sample_id){ TID_UNKNOWN, TID_UNKNOWN, cpu->cpu, 0 });
+}
+
+void perf_file_put_etm_info(struct perf_file *file, const struct capture *capture, bool framed)
+{
+	SCOPED(buffer_clear) byte_buffer info = { 0 };
+	uint32_t pmu_type = file->events.items[0].event.attr.perf.type;
+	uint64_t kind = AUXTRACE_CS_ETM;
+
+	file->trace_kind = AUXTRACE_CS_ETM;
+	perf_file_check(file, buffer_append(&info, &kind, sizeof(kind)));
+	perf_file_check(file, etm_metadata_write(capture, pmu_type, framed, &info));
+	/* One record describes all the tracers, and its size is 16 bits. */
+	if (info.count > UINT16_MAX - sizeof(struct perf_event_header))
+		perf_file_check(file, -E2BIG);
+	put_time_conv(file, &capture->ticks);
+	put_tool_record(file, RECORD_AUXTRACE_INFO, info.items, info.count);
+	VEC_FOREACH (cpu, &capture->cpus)
+		if (framed && cpu->tracer.sink_id && cpu->tracer.trace_id)
+			put_hw_id(file, cpu);
 }
 
 void perf_file_put_sideband(struct perf_file *file, const struct perf_record *record,
@@ -213,6 +251,9 @@ static void put_payload(struct perf_file *file, const struct chunk *chunk)
 				   .magic = CHUNK_MARK_MAGIC };
 	struct file_section entry = { file->size, sizeof(struct perf_event_header) + sizeof(body) };
 
+	/* Newer perf finds a CPU's CoreSight queue by the CPU's number. */
+	if (file->trace_kind == AUXTRACE_CS_ETM && chunk->cpu != CPU_ANY)
+		body.index = (uint32_t)chunk->cpu;
 	body.reference = load_u64(&mark);
 	perf_file_check(file, VEC_PUSH(&file->trace_index, entry));
 	put_tool_record(file, RECORD_AUXTRACE, &body, sizeof(body));
@@ -227,10 +268,10 @@ void perf_file_put_chunk(struct perf_file *file, const struct chunk *chunk)
 				 chunk->flags & ~(uint64_t)PERF_AUX_FLAG_OVERWRITE };
 	struct perf_record notice = { PERF_RECORD_AUX, 0, cursor_over(&body, sizeof(body)) };
 
-	if (body.flags)
+	if (body.flags || file->trace_kind == AUXTRACE_CS_ETM)
 		perf_file_put_sideband(
 			file, &notice, NULL,
-			(struct sample_id){ TID_UNKNOWN, chunk->tid, chunk->cpu, 0 });
+			(struct sample_id){ TID_UNKNOWN, chunk->tid, chunk->cpu, chunk->time });
 	if (chunk->bytes.size)
 		put_payload(file, chunk);
 }

@@ -47,6 +47,9 @@ void perf_file_begin(struct perf_file *file);
 /* Declares the first event to be SPE. Comes before any trace. */
 void perf_file_put_spe_info(struct perf_file *file, const struct tick_conversion *ticks);
 
+/* The same for CoreSight, with the capture's tracers. Only `framed` trace needs their true ids. */
+void perf_file_put_etm_info(struct perf_file *file, const struct capture *capture, bool framed);
+
 /* The threads, mappings and schedules of `file->timeline`. */
 void perf_file_put_timeline(struct perf_file *file);
 
@@ -54,7 +57,7 @@ void perf_file_put_timeline(struct perf_file *file);
 void perf_file_put_sideband(struct perf_file *file, const struct perf_record *record,
 			    const char *text, struct sample_id id);
 
-/* An AUXTRACE record with its payload, and an AUX record if the chunk has flags. */
+/* An AUXTRACE record with its payload, and an AUX record for CoreSight or for flags. */
 void perf_file_put_chunk(struct perf_file *file, const struct chunk *chunk);
 
 int perf_file_finish(struct perf_file *file);

@@ -273,6 +273,24 @@ struct task timeline_task(const struct timeline *timeline, int32_t tid, uint64_t
 	return (struct task){ span->process, span->comm, steady, layout };
 }
 
+struct task timeline_task_with_code(const struct timeline *timeline, int32_t tid, uint64_t time,
+				    uint64_t address)
+{
+	const struct thread *thread = find_thread(timeline, tid);
+	size_t count = thread ? thread->spans.count : 0;
+	size_t current = thread ? span_at(thread, time) : 0;
+
+	/* The present span and those before it, newest first, and then the later ones. */
+	for (size_t i = 0; i < count; i++) {
+		const struct thread_span *span =
+			&thread->spans.items[i <= current ? current - i : i];
+
+		if (space_find(span->process->space, address, time))
+			return timeline_task(timeline, tid, i ? span->start : time);
+	}
+	return timeline_task(timeline, tid, time);
+}
+
 /* How many turns began at or before `time`. */
 static size_t turns_until(const cpu_schedule *schedule, uint64_t time)
 {

@@ -82,6 +82,10 @@ int process_set_cgroup(struct process *process, const char *cgroup);
 
 struct task timeline_task(const struct timeline *timeline, int32_t tid, uint64_t time);
 
+/* The thread as it was nearest to `time` with code at `address`; else as it was at `time`. */
+struct task timeline_task_with_code(const struct timeline *timeline, int32_t tid, uint64_t time,
+				    uint64_t address);
+
 /* The process that has, or last had, this pid. */
 struct process *timeline_process(const struct timeline *timeline, int32_t pid);
 

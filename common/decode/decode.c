@@ -30,7 +30,14 @@ const struct mapping *sample_mapping(const struct capture *capture, const struct
 
 static int run(struct decode_job *job)
 {
-	return job->capture->source == SOURCE_SPE ? decode_spe(job) : decode_samples(job);
+	static int (*const decoders[SOURCE_COUNT])(struct decode_job * job) = {
+		[SOURCE_SPE] = decode_spe,
+		[SOURCE_SAMPLE] = decode_samples,
+		[SOURCE_ETM] = decode_etm,
+		[SOURCE_BRANCH] = decode_samples,
+	};
+
+	return decoders[job->capture->source](job);
 }
 
 static int note_latest(void *context, const struct sample *sample)
@@ -41,17 +48,20 @@ static int note_latest(void *context, const struct sample *sample)
 	return 0;
 }
 
-static int resolve_last(struct decode_job *job, struct error *error)
+static int resolve_last(struct decode_job *job)
 {
 	uint64_t end = 0;
-	struct decode_job scan = { .capture = job->capture, .visit = note_latest, .context = &end };
+	struct decode_job scan = { .capture = job->capture,
+				   .symbolizer = job->symbolizer,
+				   .visit = note_latest,
+				   .context = &end };
 
 	VEC_FOREACH (cpu, &job->capture->cpus)
 		end = MAX_OF(end, cpu->covered.until);
 	if (end == 0)
 		TRY(run(&scan));
 	if (end == 0 && scan.bytes.decoded)
-		return FAIL(error, -EINVAL, "last: the capture has no timestamps");
+		return -ETIME;
 	job->since = time_before(end, job->filter->last);
 	return 0;
 }
@@ -60,10 +70,12 @@ int capture_decode(struct decode_job *job, struct error *error)
 {
 	if (filter_is_empty(job->filter))
 		job->filter = NULL;
-	if (job->filter && job->filter->last)
-		TRY(resolve_last(job, error));
 
-	int r = run(job);
+	int r = job->filter && job->filter->last ? resolve_last(job) : 0;
 
+	if (r >= 0)
+		r = run(job);
+	if (r == -ETIME)
+		return FAIL(error, -EINVAL, "last: the capture has no timestamps");
 	return r == -ENODATA ? FAIL(error, r, "the file shrank while it was being read") : r;
 }

@@ -4,7 +4,9 @@
 #include "base/cpulist.h"
 #include "capture/perf_record.h"
 #include "decode/core.h"
+#include "decode/etm/event.h"
 #include "decode/spe/stream.h"
+#include "symbols/symbolizer.h"
 
 /* How a sample's thread was found. */
 enum attribution {
@@ -21,7 +23,18 @@ struct frame {
 	bool in_kernel;
 };
 
-/* What it points to holds only during the call that hands it over. */
+/* For an address that comes without its privilege. */
+static inline struct frame frame_at(uint64_t address)
+{
+	return (struct frame){ address, address >> 63 };
+}
+
+/*
+ * What it points to holds only during the call that hands it over.
+ *
+ * For instruction trace it is a batch of events of one thread on one CPU. Its time is that of the
+ * latest timestamp, and its place has no address. A CPU's batches come in the order that they ran.
+ */
 struct sample {
 	uint64_t time; /* on the capture's clock; 0 if unknown */
 	struct frame place;
@@ -37,6 +50,10 @@ struct sample {
 	uint64_t period;	     /* for the sample source */
 	const struct frame *callers; /* return addresses, innermost first */
 	size_t caller_count;
+	struct branch_stack branches;
+
+	const struct etm_event *trace; /* NULL for other sources */
+	size_t trace_count;
 
 	/* As recorded: an SPE record's packets, or a whole PERF_RECORD_SAMPLE. */
 	const uint8_t *raw;
@@ -65,8 +82,9 @@ bool filter_takes_thread(const struct filter *filter, const struct sample *sampl
 
 struct decode_job {
 	const struct capture *capture;
-	const struct filter *filter;				  /* may be NULL */
-	bool in_time_order;					  /* slower; else ring by ring */
+	struct symbolizer *symbolizer; /* has the code, which only instruction trace needs */
+	const struct filter *filter;   /* may be NULL */
+	bool in_time_order;	       /* slower; else ring by ring */
 	int (*visit)(void *context, const struct sample *sample); /* negative stops decoding */
 	void *context;
 

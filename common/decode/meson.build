@@ -1,6 +1,11 @@
 common_sources += files(
   'core.c',
   'decode.c',
+  'etm/event.c',
+  'etm/frames.c',
+  'etm/lane.c',
+  'etm/opencsd.c',
+  'etm/source.c',
   'filter.c',
   'samples.c',
   'spe/layout.c',

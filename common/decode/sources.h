@@ -6,13 +6,18 @@
 int decode_spe(struct decode_job *job);
 int decode_samples(struct decode_job *job);
 
+/* -ETIME if `job->since` is set and the trace cannot tell the time. */
+int decode_etm(struct decode_job *job);
+
 /* Looks up the thread `sample->tid`. `pid` is what the record itself says, or TID_UNKNOWN. */
 void sample_find_task(const struct capture *capture, struct sample *sample, int32_t pid);
 
-/* A sample without a time is explained by the latest state of things. */
+/* A sample without a time is explained as of its chunk's end, or else by the latest state. */
 static inline uint64_t sample_lookup_time(const struct sample *sample)
 {
-	return sample->time ? sample->time : TIME_NEVER - 1;
+	if (sample->time)
+		return sample->time;
+	return sample->chunk && sample->chunk->time ? sample->chunk->time : TIME_NEVER - 1;
 }
 
 static inline int sample_deliver(struct decode_job *job, const struct sample *sample)

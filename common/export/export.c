@@ -31,10 +31,14 @@ struct skipper {
 	uint64_t to_skip;
 };
 
+static size_t records_in(const struct sample *sample)
+{
+	return sample->trace ? sample->trace_count : 1;
+}
+
 static int count_sample(void *context, const struct sample *sample)
 {
-	(void)sample;
-	++*(uint64_t *)context;
+	*(uint64_t *)context += records_in(sample);
 	return 0;
 }
 
@@ -44,13 +48,23 @@ static int skip_or_visit(void *context, const struct sample *sample)
 
 	if (skipper->to_skip == 0)
 		return skipper->pass.visit(skipper->pass.context, sample);
-	skipper->to_skip--;
-	return 0;
+	if (skipper->to_skip >= records_in(sample)) {
+		skipper->to_skip -= records_in(sample);
+		return 0;
+	}
+
+	struct sample rest = *sample;
+
+	rest.trace += skipper->to_skip;
+	rest.trace_count -= skipper->to_skip;
+	skipper->to_skip = 0;
+	return skipper->pass.visit(skipper->pass.context, &rest);
 }
 
 static int run_pass(const struct export_job *job, struct export_pass pass)
 {
 	struct decode_job decoding = { .capture = job->capture,
+				       .symbolizer = job->symbolizer,
 				       .filter = &job->query->filter,
 				       .in_time_order = pass.in_time_order,
 				       .visit = pass.visit,

@@ -13,7 +13,7 @@ struct export_pass {
 	bool in_time_order;
 };
 
-/* Visits the samples that the job's filter and tail take. */
+/* Visits the samples that the job's filter and tail take. A tail of trace counts events. */
 int export_visit(const struct export_job *job, struct export_pass pass);
 
 /* Describes a failure to write, and yields `result`. */

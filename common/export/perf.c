@@ -1,4 +1,5 @@
 /* Records as they were recorded, in a perf.data. */
+#include "export/perf_etm.h"
 #include "export/perf_export.h"
 #include "export/perf_spe.h"
 
@@ -39,10 +40,15 @@ static int put_samples(struct perf_export *export)
 
 int export_perf(const struct export_job *job)
 {
+	static int (*const writers[SOURCE_COUNT])(struct perf_export * export) = {
+		[SOURCE_SPE] = perf_export_put_spe,
+		[SOURCE_SAMPLE] = put_samples,
+		[SOURCE_ETM] = perf_export_put_etm,
+		[SOURCE_BRANCH] = put_samples,
+	};
 	SCOPED(perf_export_clear) struct perf_export export = { 0 };
 
 	TRY(perf_export_prepare(&export, job));
-	TRY(job->capture->source == SOURCE_SPE ? perf_export_put_spe(&export)
-					       : put_samples(&export));
+	TRY(writers[job->capture->source](&export));
 	return perf_export_finish(&export);
 }

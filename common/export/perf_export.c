@@ -6,8 +6,13 @@ static int survey_sample(void *context, const struct sample *sample)
 	int32_t pid = sample->task.process ? sample->task.process->pid : sample->pid;
 
 	export->samples++;
-	if (sample->time)
-		export->earliest = MIN_OF(export->earliest, sample->time);
+	/* Trace goes out in whole chunks, and any past state of things may explain it. */
+	if (sample->time || sample->trace)
+		export->earliest = sample->trace ? 0 : MIN_OF(export->earliest, sample->time);
+	if (sample->trace &&
+	    !map_insert(&export->chunks,
+			KEY(sample->chunk - export->job->capture->chunks.items, 0)))
+		return -ENOMEM;
 	export->last_cpu = MAX_OF(export->last_cpu, sample->cpu);
 	export->needs_schedules |= sample->attribution == BY_SWITCH;
 	export->has_physical_addresses |= sample->spe && spe_has(sample->spe, SPE_PHYSICAL_ADDRESS);
@@ -35,7 +40,7 @@ static struct capture_host describe_host(const struct perf_export *export)
 	/* perf 6.1 takes one MIDR for all CPUs, so give it that of one which has records. */
 	host.midr = capture_midr(capture, export->last_cpu);
 	host.cpu_count = MAX_OF(host.cpu_count, (uint32_t)(export->last_cpu + 1));
-	if (capture->source == SOURCE_SPE && !host.architecture[0])
+	if (source_is_trace(capture->source) && !host.architecture[0])
 		TEXT_COPY(host.architecture, "aarch64");
 	return host;
 }
@@ -82,4 +87,5 @@ void perf_export_clear(struct perf_export *export)
 	timeline_clear(&export->timeline);
 	map_clear(&export->tids);
 	map_clear(&export->events);
+	map_clear(&export->chunks);
 }

@@ -13,6 +13,7 @@ struct perf_export {
 	uint64_t earliest; /* TIME_NEVER if no sample has a time */
 	struct map tids;   /* as keys */
 	struct map events; /* as keys, the indexes of those with samples */
+	struct map chunks; /* the same, of instruction trace */
 	int32_t last_cpu;  /* the highest */
 	bool needs_schedules;
 	bool has_physical_addresses;

@@ -200,6 +200,10 @@ int export_perf_samples(const struct export_job *job)
 {
 	SCOPED(perf_export_clear) struct perf_export export = { 0 };
 
+	if (job->capture->source == SOURCE_ETM) {
+		error_hint(job->error, "export --format perf, then use 'perf inject --itrace'");
+		return FAIL(job->error, -EOPNOTSUPP, "instruction trace has no samples");
+	}
 	TRY(perf_export_prepare(&export, job));
 	TRY(add_events(&export));
 	perf_file_begin(&export.file);

@@ -1,12 +1,7 @@
 /* One JSON line for each decoded record, in order of time. */
-#include "base/clock.h"
-#include "export/formats.h"
-#include "export/json_lines.h"
+#include "export/records.h"
 
-struct record_writer {
-	const struct export_job *job;
-	struct json_lines out;
-};
+#include "base/clock.h"
 
 static void put_times(struct json_lines *out, const struct clock_pair *clock, uint64_t time)
 {
@@ -35,7 +30,7 @@ static void put_thread(struct json_lines *out, const struct sample *sample)
 			sample->tid >= 0 ? attributions[sample->attribution] : NULL);
 }
 
-static void put_frame(struct record_writer *writer, const struct sample *sample, struct frame frame,
+void record_put_frame(struct record_writer *writer, const struct sample *sample, struct frame frame,
 		      bool is_caller)
 {
 	struct json_lines *out = &writer->out;
@@ -138,28 +133,41 @@ static void put_ordinary_sample(struct record_writer *writer, const struct sampl
 	json_lines_open(out, "callers", '[');
 	for (size_t i = 0; i < sample->caller_count; i++) {
 		json_lines_open(out, NULL, '{');
-		put_frame(writer, sample, sample->callers[i], true);
+		record_put_frame(writer, sample, sample->callers[i], true);
 		json_lines_close(out, '}');
 	}
 	json_lines_close(out, ']');
 }
 
+void record_begin(struct record_writer *writer, const struct sample *sample)
+{
+	json_lines_open(&writer->out, NULL, '{');
+	put_times(&writer->out, &writer->job->capture->clock, sample->time);
+	put_thread(&writer->out, sample);
+}
+
+int record_end(struct record_writer *writer)
+{
+	json_lines_close(&writer->out, '}');
+	json_lines_end_line(&writer->out);
+	return export_check_write(writer->job, writer->out.failure);
+}
+
 static int put_record(void *context, const struct sample *sample)
 {
 	struct record_writer *writer = context;
-	struct json_lines *out = &writer->out;
 
-	json_lines_open(out, NULL, '{');
-	put_times(out, &writer->job->capture->clock, sample->time);
-	put_thread(out, sample);
-	put_frame(writer, sample, sample->place, false);
+	if (sample->trace)
+		return records_put_trace(writer, sample);
+	record_begin(writer, sample);
+	record_put_frame(writer, sample, sample->place, false);
 	if (sample->spe)
-		put_spe(out, sample);
+		put_spe(&writer->out, sample);
 	else
 		put_ordinary_sample(writer, sample);
-	json_lines_close(out, '}');
-	json_lines_end_line(out);
-	return export_check_write(writer->job, out->failure);
+	if (writer->job->capture->source == SOURCE_BRANCH)
+		record_put_branches(writer, sample);
+	return record_end(writer);
 }
 
 int export_records(const struct export_job *job)

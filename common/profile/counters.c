@@ -27,14 +27,24 @@ static const struct {
 	[COUNT_TLB_ACCESS] = { "tlb_access", KIND_HAS_EVENTS, SPE_TLB_ACCESS },
 	[COUNT_TLB_MISS] = { "tlb_miss", KIND_HAS_EVENTS, SPE_TLB_WALK },
 	[COUNT_REMOTE] = { "remote", KIND_HAS_EVENTS, SPE_REMOTE_ACCESS },
+	[COUNT_EXCEPTIONS] = { NULL, 0, -1 },
 	[COUNT_WEIGHT] = { "latency_cycles", KIND_HAS_LATENCY, -1 },
 };
 
-static const char *counter_name(enum source source, enum counter counter)
+const char *counter_name(enum source source, enum counter counter)
 {
-	if (source == SOURCE_SPE || counter == COUNT_SAMPLES)
-		return spe_counters[counter].name;
-	return counter == COUNT_WEIGHT ? "period" : NULL;
+	static const char *const names[SOURCE_COUNT][COUNT_FIRST_SOURCE] = {
+		[SOURCE_SAMPLE] = { [COUNT_SAMPLES] = "samples", [COUNT_WEIGHT] = "period" },
+		[SOURCE_ETM] = { [COUNT_SAMPLES] = "instructions",
+				 [COUNT_EXCEPTIONS] = "exceptions",
+				 [COUNT_WEIGHT] = "ranges" },
+		[SOURCE_BRANCH] = { [COUNT_SAMPLES] = "samples",
+				    [COUNT_BRANCHES] = "branches",
+				    [COUNT_MISPREDICTED] = "mispredicted",
+				    [COUNT_WEIGHT] = "period" },
+	};
+
+	return source == SOURCE_SPE ? spe_counters[counter].name : names[source][counter];
 }
 
 static enum counter class_counter(struct spe_operation operation)
@@ -46,7 +56,7 @@ static enum counter class_counter(struct spe_operation operation)
 	return spe_is_branch(operation) ? COUNT_BRANCHES : COUNT_OTHERS;
 }
 
-uint32_t counters_of_kind(uint32_t kind)
+static uint32_t counters_of_operation(uint32_t kind)
 {
 	struct spe_operation operation = { SPE_HEADER_OTHER | (kind >> KIND_CLASS_SHIFT & 3),
 					   kind & 0xff };
@@ -65,6 +75,13 @@ uint32_t counters_of_kind(uint32_t kind)
 	if (spe_is_load(operation) && kind & KIND_HAS_SOURCE)
 		counters |= 1U << (COUNT_FIRST_SOURCE + (kind >> KIND_SOURCE_SHIFT & 0xf));
 	return counters;
+}
+
+uint32_t counters_of_kind(uint32_t kind)
+{
+	if (kind & KIND_TALLY)
+		return 1U << (kind & 31);
+	return kind & KIND_RANGE ? 1U << COUNT_SAMPLES : counters_of_operation(kind);
 }
 
 void counts_add(struct counts *counts, uint32_t kind, uint32_t counters, uint64_t samples,

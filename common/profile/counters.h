@@ -5,7 +5,7 @@
 #include "decode/decode.h"
 
 enum counter {
-	COUNT_SAMPLES,
+	COUNT_SAMPLES, /* for instruction trace, instructions */
 	COUNT_RETIRED,
 	COUNT_LOADS,
 	COUNT_STORES,
@@ -25,7 +25,8 @@ enum counter {
 	COUNT_TLB_ACCESS,
 	COUNT_TLB_MISS,
 	COUNT_REMOTE,
-	COUNT_WEIGHT, /* total latency for SPE, and the period for other samples */
+	COUNT_EXCEPTIONS,
+	COUNT_WEIGHT, /* total latency for SPE, ranges for ETM, and else the period */
 	COUNT_FIRST_SOURCE,
 	COUNTER_COUNT = COUNT_FIRST_SOURCE + DATA_SOURCE_COUNT,
 };
@@ -52,6 +53,17 @@ enum {
 	KIND_FOLDED = KIND_HAS_OPERATION << 4, /* stands for many rare addresses */
 };
 
+/* A site that adds to the one counter named in its low bits, and is no sample. */
+#define KIND_TALLY (UINT32_C(1) << 30)
+
+/*
+ * A range of instructions from the site's address. The low bits say how many, or are 0 if the
+ * range cannot be divided among functions.
+ */
+#define KIND_RANGE (UINT32_C(1) << 31)
+#define KIND_LENGTH_MASK ((UINT32_C(1) << 24) - 1)
+
+_Static_assert(COUNTER_COUNT <= 32, "a kind's counters are bits of one word");
 _Static_assert(SPE_EVENT_BITS == SPE_OPERATION_PAYLOAD + 1 && SPE_SOURCE_CODE == SPE_EVENT_BITS + 1,
 	       "three presence bits are copied together");
 
@@ -59,8 +71,6 @@ static inline uint32_t kind_of_sample(const struct sample *sample)
 {
 	const struct spe_record *record = sample->spe;
 
-	if (!record)
-		return 0;
 	return (uint32_t)record->fields[SPE_OPERATION_PAYLOAD] |
 	       (record->operation_header & 3U) << KIND_CLASS_SHIFT |
 	       (uint32_t)(record->fields[SPE_EVENT_BITS] & KIND_EVENTS_MASK) << KIND_EVENTS_SHIFT |
@@ -75,6 +85,9 @@ uint32_t counters_of_kind(uint32_t kind);
 void counts_add(struct counts *counts, uint32_t kind, uint32_t counters, uint64_t samples,
 		uint64_t weight);
 void counts_merge(struct counts *sum, const struct counts *more);
+
+/* Its key in a summary; NULL if the source has no such counter. */
+const char *counter_name(enum source source, enum counter counter);
 
 /* The counter with this key in a summary's totals. The error lists those there are. */
 int counter_by_name(enum source source, const char *name, enum counter *ret, struct error *error);

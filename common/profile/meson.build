@@ -1,7 +1,13 @@
 common_sources += files(
+  'count_branches.c',
+  'count_trace.c',
   'counters.c',
+  'edge_rows.c',
+  'edges.c',
+  'gaps.c',
   'latency.c',
   'names.c',
+  'pieces.c',
   'profile.c',
   'ranking.c',
   'rows.c',

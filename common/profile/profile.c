@@ -1,6 +1,7 @@
-#include "profile/profile.h"
+#include "profile/counting.h"
 
 #define MAX_SOURCE_CODES 256
+#define SITES_FOR_EACH_EDGE 4
 
 struct profile *profile_new(size_t max_sites)
 {
@@ -9,6 +10,7 @@ struct profile *profile_new(size_t max_sites)
 	if (!profile)
 		return NULL;
 	profile->max_sites = max_sites;
+	profile->edges.max_edges = max_sites / SITES_FOR_EACH_EDGE + 1;
 	profile->unmapped_kernel = image_new(KERNEL_MAP_NAME, true, NULL);
 	return profile->unmapped_kernel ? MOVE(profile) : NULL;
 }
@@ -18,6 +20,8 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 	site_table_clear(&profile->table);
+	gap_table_clear(&profile->gaps);
+	edge_table_clear(&profile->edges);
 	VEC_FOREACH (owner, &profile->owners)
 		free(owner->cgroup);
 	VEC_FOREACH (region, &profile->regions)
@@ -118,16 +122,6 @@ static int add_source_code(struct profile *profile, uint64_t code, uint64_t load
 	return slot ? (slot->number += loads, 0) : -ENOMEM;
 }
 
-struct counting {
-	struct profile *profile;
-	const struct capture *capture;
-	/* Most samples have the owner of the one before. */
-	const struct process *process;
-	uint64_t layout;
-	int32_t pid;
-	int owner;
-};
-
 static int find_owner(struct counting *counting, const struct sample *sample)
 {
 	const struct process *process = sample->task.process;
@@ -145,15 +139,34 @@ static int find_owner(struct counting *counting, const struct sample *sample)
 	return counting->owner;
 }
 
-static int count_new_site(struct counting *counting, const struct sample *sample, struct site site)
+int counting_region(struct counting *counting, const struct sample *sample, struct frame frame,
+		    uint32_t *ret)
 {
-	const struct mapping *mapping = sample_mapping(counting->capture, sample, sample->place);
+	const struct mapping *mapping = sample_mapping(counting->capture, sample, frame);
 	struct mapping whole_kernel = { .image = counting->profile->unmapped_kernel };
 
-	if (!mapping && sample->place.in_kernel)
+	if (!mapping && frame.in_kernel)
 		mapping = &whole_kernel;
-	TRY(note_region(counting->profile, mapping, &site.region));
+	return note_region(counting->profile, mapping, ret);
+}
+
+int counting_new_site(struct counting *counting, const struct sample *sample, struct frame frame,
+		      struct site site)
+{
+	TRY(counting_region(counting, sample, frame, &site.region));
 	return add_site(counting->profile, &site);
+}
+
+int counting_begin(struct counting *counting, const struct sample *sample, uint64_t samples)
+{
+	struct profile *profile = counting->profile;
+
+	if (counting->owner < 0 || counting->process != sample->task.process ||
+	    counting->layout != sample->task.layout || counting->pid != sample->pid)
+		TRY(find_owner(counting, sample));
+	profile->attributed[sample->attribution] += samples;
+	return add_activity(profile, sample->cpu,
+			    (struct cpu_activity){ samples, sample->time, sample->time });
 }
 
 static int count_spe_details(struct profile *profile, const struct sample *sample)
@@ -170,41 +183,40 @@ static int count_spe_details(struct profile *profile, const struct sample *sampl
 	return 0;
 }
 
-static int count_sample(void *context, const struct sample *sample)
+static int count_spe(void *context, const struct sample *sample)
 {
 	struct counting *counting = context;
-	struct profile *profile = counting->profile;
 
-	if (counting->owner < 0 || counting->process != sample->task.process ||
-	    counting->layout != sample->task.layout || counting->pid != sample->pid)
-		TRY(find_owner(counting, sample));
-	profile->attributed[sample->attribution]++;
-	TRY(add_activity(profile, sample->cpu,
-			 (struct cpu_activity){ 1, sample->time, sample->time }));
-	if (sample->spe)
-		TRY(count_spe_details(profile, sample));
+	TRY(counting_begin(counting, sample, 1));
+	TRY(count_spe_details(counting->profile, sample));
+	return counting_add(counting, sample, sample->place, kind_of_sample(sample), 1,
+			    sample->spe->fields[SPE_TOTAL_LATENCY]);
+}
 
-	uint64_t address = sample->place.address;
-	uint32_t owner = (uint32_t)counting->owner;
-	uint32_t kind = kind_of_sample(sample);
-	uint64_t weight = sample->spe ? sample->spe->fields[SPE_TOTAL_LATENCY] : sample->period;
-	struct site *site = site_find(&profile->table, address, owner, kind);
-
-	if (!site)
-		return count_new_site(counting, sample,
-				      (struct site){ address, owner, kind, 1, weight, NO_REGION });
-	site->samples++;
-	site->weight += weight;
-	return 0;
+int count_sample(void *context, const struct sample *sample)
+{
+	TRY(counting_begin(context, sample, 1));
+	return counting_add(context, sample, sample->place, 0, 1, sample->period);
 }
 
 int profile_add_capture(struct profile *profile, const struct capture *capture,
-			const struct filter *filter, struct error *error)
+			struct symbolizer *symbolizer, const struct filter *filter,
+			struct error *error)
 {
-	struct counting counting = { .profile = profile, .capture = capture, .owner = -1 };
-	struct decode_job job = {
-		.capture = capture, .filter = filter, .visit = count_sample, .context = &counting
+	static int (*const visitors[SOURCE_COUNT])(void *context, const struct sample *sample) = {
+		[SOURCE_SPE] = count_spe,
+		[SOURCE_SAMPLE] = count_sample,
+		[SOURCE_ETM] = count_trace,
+		[SOURCE_BRANCH] = count_branches,
 	};
+	struct counting counting = {
+		.profile = profile, .capture = capture, .symbolizer = symbolizer, .owner = -1
+	};
+	struct decode_job job = { .capture = capture,
+				  .symbolizer = symbolizer,
+				  .filter = filter,
+				  .visit = visitors[capture->source],
+				  .context = &counting };
 	int r = capture_decode(&job, error);
 
 	byte_account_add(&profile->bytes, &job.bytes);
@@ -232,12 +244,13 @@ static int merge_sites(struct profile *sum, const struct profile *more)
 			site.region = regions[site.region];
 		TRY(add_site(sum, &site));
 	}
-	return 0;
+	return edge_table_merge(&sum->edges, &more->edges, owners, regions);
 }
 
 int profile_merge(struct profile *sum, const struct profile *more)
 {
 	TRY(merge_sites(sum, more));
+	TRY(gap_table_merge(&sum->gaps, &more->gaps));
 	for (size_t i = 0; i < more->cpus.count; i++)
 		TRY(add_activity(sum, (int32_t)i - 1, more->cpus.items[i]));
 	for (size_t i = 0; i < LATENCY_KINDS; i++)

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "profile/counters.h"
+#include "profile/edges.h"
+#include "profile/gaps.h"
 #include "profile/latency.h"
 #include "profile/sites.h"
 
@@ -39,6 +41,8 @@ struct profile {
 	VEC(struct cpu_activity) cpus; /* by CPU plus one, so that CPU_ANY comes first */
 	latency_histogram latencies[LATENCY_KINDS];
 	struct map source_codes; /* loads, by data source codes that have no known meaning */
+	struct gap_table gaps;
+	struct edge_table edges;
 	uint64_t attributed[ATTRIBUTION_COUNT];
 	struct byte_account bytes;
 	uint64_t since, filtered_out;
@@ -48,10 +52,19 @@ struct profile *profile_new(size_t max_sites);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(struct profile *, profile_free)
 
-/* Decodes the capture and counts the samples that pass the filter, which may be NULL. */
+/*
+ * Decodes the capture and counts the samples that pass the filter, which may be NULL. Only
+ * instruction trace needs the symbolizer, for its code.
+ */
 int profile_add_capture(struct profile *profile, const struct capture *capture,
-			const struct filter *filter, struct error *error);
+			struct symbolizer *symbolizer, const struct filter *filter,
+			struct error *error);
 
 int profile_merge(struct profile *sum, const struct profile *more);
+
+static inline const struct mapping *profile_region(const struct profile *profile, uint32_t region)
+{
+	return region == NO_REGION ? NULL : &profile->regions.items[region];
+}
 
 struct counts profile_totals(const struct profile *profile);

@@ -1,18 +1,21 @@
 #include "profile/ranking.h"
 
-static int note_missing(struct ranking *ranking, struct map *numbers, const struct image *image,
-			const char *problem, uint64_t samples)
+#include "profile/pieces.h"
+
+static int note_missing(struct ranking *ranking, struct map *numbers, struct missing_image more)
 {
-	const char *name = image_name(image);
+	const char *name = more.name;
 	struct map_slot *slot = map_insert(numbers, KEY(hash_bytes(name, strlen(name)), 0));
 
 	if (!slot)
 		return -ENOMEM;
 	if (!slot->number) {
-		TRY(VEC_PUSH(&ranking->missing, (struct missing_image){ name, problem, 0 }));
+		TRY(VEC_PUSH(&ranking->missing,
+			     (struct missing_image){ name, more.problem, 0, 0 }));
 		slot->number = ranking->missing.count;
 	}
-	ranking->missing.items[slot->number - 1].samples += samples;
+	ranking->missing.items[slot->number - 1].samples += more.samples;
+	ranking->missing.items[slot->number - 1].gaps += more.gaps;
 	return 0;
 }
 
@@ -21,6 +24,8 @@ static int compare_missing(const void *first, const void *second)
 	const struct missing_image *a = first;
 	const struct missing_image *b = second;
 
+	if (a->gaps != b->gaps)
+		return COMPARE(b->gaps, a->gaps);
 	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
 					: strcmp(a->name, b->name);
 }
@@ -46,9 +51,18 @@ int ranking_prepare(struct ranking *ranking, const struct profile *profile,
 {
 	SCOPED(map_clear) struct map missing_numbers = { 0 };
 	struct kind_memo memo = { 0 };
+	const struct site_table *table = &profile->table;
 
-	TRY(VEC_RESERVE(&ranking->sites, profile->table.sites.count));
-	VEC_FOREACH (site, &profile->table.sites) {
+	if (ranking->source == SOURCE_ETM) {
+		TRY(pieces_of_ranges(profile, symbolizer, &ranking->pieces));
+		table = &ranking->pieces;
+	}
+	VEC_FOREACH (code, &profile->gaps.images)
+		TRY(note_missing(
+			ranking, &missing_numbers,
+			(struct missing_image){ code->name, code->problem, 0, code->gaps }));
+	TRY(VEC_RESERVE(&ranking->sites, table->sites.count));
+	VEC_FOREACH (site, &table->sites) {
 		const struct owner *owner = &profile->owners.items[site->owner];
 		uint32_t counters = remembered_counters(&memo, site->kind);
 		bool idle = owner->pid == TID_IDLE;
@@ -58,22 +72,25 @@ int ranking_prepare(struct ranking *ranking, const struct profile *profile,
 		if (idle)
 			continue;
 
-		const struct mapping *mapping =
-			site->region == NO_REGION ? NULL : &profile->regions.items[site->region];
+		const struct mapping *mapping = profile_region(profile, site->region);
 		struct function function = symbolizer_find(
 			symbolizer, &(struct location){ site->address, mapping, owner->pid });
 
 		TRY(VEC_PUSH(&ranking->sites,
 			     (struct named_site){ site, owner, mapping, function.name,
 						  function.start, counters }));
-		ranking->unattributed += owner->pid == TID_UNKNOWN ? site->samples : 0;
+
+		uint64_t samples = named_site_samples(VEC_LAST(&ranking->sites));
+
+		ranking->unattributed += owner->pid == TID_UNKNOWN ? samples : 0;
 		if (site->kind & KIND_FOLDED)
-			ranking->folded += site->samples;
+			ranking->folded += samples;
 		else if (!function.name)
-			ranking->unnamed += site->samples;
-		if (mapping && function.problem)
-			TRY(note_missing(ranking, &missing_numbers, mapping->image,
-					 function.problem, site->samples));
+			ranking->unnamed += samples;
+		if (mapping && function.problem && samples)
+			TRY(note_missing(ranking, &missing_numbers,
+					 (struct missing_image){ image_name(mapping->image),
+								 function.problem, samples, 0 }));
 	}
 	counts_merge(&ranking->all, &ranking->busy);
 	VEC_SORT(&ranking->missing, compare_missing);
@@ -82,6 +99,7 @@ int ranking_prepare(struct ranking *ranking, const struct profile *profile,
 
 void ranking_clear(struct ranking *ranking)
 {
+	site_table_clear(&ranking->pieces);
 	free(ranking->sites.items);
 	free(ranking->missing.items);
 }

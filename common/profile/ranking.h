@@ -13,9 +13,16 @@ struct named_site {
 	uint32_t counters;
 };
 
+/* What the site adds to the count of samples. */
+static inline uint64_t named_site_samples(const struct named_site *site)
+{
+	return site->counters & 1U << COUNT_SAMPLES ? site->site->samples : 0;
+}
+
 struct missing_image {
 	const char *name, *problem;
 	uint64_t samples;
+	uint64_t gaps; /* in instruction trace, for want of its code */
 };
 
 struct ranking {
@@ -24,6 +31,7 @@ struct ranking {
 	enum counter share; /* what a row's share is of */
 	size_t top;	    /* 0 keeps all rows */
 
+	struct site_table pieces;     /* of ranges, each within one function */
 	VEC(struct named_site) sites; /* all but the idle ones */
 	struct counts all, busy;
 	uint64_t unattributed, unnamed, folded; /* busy samples */

@@ -209,7 +209,7 @@ static int weigh_groups(struct listing *listing)
 		}
 		listing->group_of_site[i] = (uint32_t)slot->number;
 		listing->groups.items[slot->number - 1].weight += weight_of(site, ranking->sort);
-		listing->groups.items[slot->number - 1].samples += site->site->samples;
+		listing->groups.items[slot->number - 1].samples += named_site_samples(site);
 	}
 	return 0;
 }
@@ -293,8 +293,8 @@ static int count_rows(struct listing *listing)
 		uint32_t row = listing->groups.items[group - 1].row;
 
 		if (row == NOT_SHOWN) {
-			counts_add(&listing->omitted, 0, 1U << COUNT_SAMPLES, site->site->samples,
-				   site->site->weight);
+			counts_add(&listing->omitted, 0, 1U << COUNT_SAMPLES,
+				   named_site_samples(site), site->site->weight);
 			continue;
 		}
 		counts_add(&listing->rows[row].counts, site->site->kind, site->counters,
@@ -346,7 +346,8 @@ static int add_list(const struct ranking *ranking, const struct grouping *groupi
 
 	json_t *rest =
 		json_pack("{so so}", "rows", json_count(listing.groups.count - listing.shown.count),
-			  "samples", json_count(listing.omitted.of[COUNT_SAMPLES]));
+			  counter_name(ranking->source, COUNT_SAMPLES),
+			  json_count(listing.omitted.of[COUNT_SAMPLES]));
 
 	TRY(json_put(omitted, grouping->key, rest));
 	return put_shares(ranking, &listing.omitted, rest);

@@ -127,8 +127,9 @@ static int add_cpu(struct window *window, const struct profile *profile, int32_t
 			   json_pack("{so so so so so*}", "cpu",
 				     number == CPU_ANY ? json_null() : json_integer(number),
 				     "start", start_of(window->capture, span), "seconds",
-				     length_of(span), "samples", json_count(activity.samples),
-				     "position_bytes",
+				     length_of(span),
+				     counter_name(window->capture->source, COUNT_SAMPLES),
+				     json_count(activity.samples), "position_bytes",
 				     from_ring ? json_count(cpu->position) : NULL));
 }
 
@@ -136,16 +137,17 @@ static int describe_event(const struct capture *capture, json_t *window)
 {
 	const struct capture_event *event = capture_main_event(capture);
 
-	if (capture->source == SOURCE_SAMPLE && capture->only_event < 0 &&
+	if (!source_is_trace(capture->source) && capture->only_event < 0 &&
 	    capture->events.count > 1)
 		event = NULL;
 
 	const struct perf_event_attr *attr = event ? &event->attr.perf : NULL;
-	bool by_rate = attr && attr->freq;
+	bool samples = attr && capture->source != SOURCE_ETM;
+	bool by_rate = samples && attr->freq;
 
 	TRY(json_put(window, "event", json_text(event ? event->name : NULL)));
 	TRY(json_put(window, "period",
-		     attr && !by_rate ? json_count(attr->sample_period) : json_null()));
+		     samples && !by_rate ? json_count(attr->sample_period) : json_null()));
 	TRY(json_put(window, "frequency_hz",
 		     by_rate ? json_count(attr->sample_freq) : json_null()));
 	TRY(json_put(window, "user", attr ? json_boolean(!attr->exclude_user) : json_null()));

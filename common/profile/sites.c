@@ -69,6 +69,8 @@ int site_table_fold(struct site_table *table)
 		if (site.samples >> magnitude <= 1) {
 			site.address = 0;
 			site.kind |= KIND_FOLDED;
+			if (site.kind & KIND_RANGE)
+				site.kind &= ~KIND_LENGTH_MASK;
 			site.region = NO_REGION;
 		}
 		TRY(site_add(&folded, &site));

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "profile/edge_rows.h"
 #include "profile/ranking.h"
 #include "profile/setting.h"
 
@@ -48,9 +49,13 @@ static json_t *missing_to_json(const struct ranking *ranking)
 	for (size_t i = 0; i < MIN_OF(ranking->missing.count, MAX_MISSING_IMAGES); i++) {
 		const struct missing_image *image = &ranking->missing.items[i];
 
-		if (json_append(list, json_pack("{so so so}", "image", json_text(image->name),
-						"reason", json_text(image->problem), "samples",
-						json_count(image->samples))) < 0)
+		if (json_append(list,
+				json_pack("{so so so so*}", "image", json_text(image->name),
+					  "reason", json_text(image->problem),
+					  counter_name(ranking->source, COUNT_SAMPLES),
+					  json_count(image->samples), "gaps",
+					  ranking->source == SOURCE_ETM ? json_count(image->gaps)
+									: NULL)) < 0)
 			return NULL;
 	}
 	return MOVE(list);
@@ -66,6 +71,12 @@ static int collect_warnings(const struct ranking *ranking, const struct profile 
 				  "there were over %s distinct addresses, so the rarest are folded "
 				  "into one row; the totals are exact",
 				  count_format(profile->max_sites).text));
+	if (profile->edges.dropped)
+		TRY(text_list_add(
+			warnings,
+			"there were over %s distinct edges, so the rarest are left out of "
+			"the lists of edges; the totals are exact",
+			count_format(profile->edges.max_edges).text));
 	if (capture->source != SOURCE_SPE)
 		return 0;
 	if (capture_is_filtered(capture))
@@ -103,6 +114,7 @@ static json_t *quality_to_json(const struct ranking *ranking, const struct profi
 	const struct capture_losses *losses = &capture->losses;
 	uint64_t busy = ranking->busy.of[COUNT_SAMPLES];
 	bool spe = capture->source == SOURCE_SPE;
+	bool trace = source_is_trace(capture->source);
 
 	return json_pack(
 		"{so so so so so so so so so so so so so}", "damaged_bytes",
@@ -110,8 +122,8 @@ static json_t *quality_to_json(const struct ranking *ranking, const struct profi
 		losses->overwritten_unknown ? json_null() : json_count(losses->overwritten_bytes),
 		"duplicate_bytes", json_count(losses->duplicate_bytes + profile->bytes.duplicate),
 		"collisions", spe ? json_count(losses->collisions) : json_null(), "truncations",
-		spe ? json_count(losses->truncations) : json_null(), "lost_samples",
-		spe ? json_null() : json_count(losses->lost_samples), "lost_sideband",
+		trace ? json_count(losses->truncations) : json_null(), "lost_samples",
+		trace ? json_null() : json_count(losses->lost_samples), "lost_sideband",
 		json_count(losses->lost_sideband), "attribution", attribution_to_json(profile),
 		"unattributed_share", json_share(ranking->unattributed, busy), "unnamed_share",
 		json_share(ranking->unnamed, busy), "folded_share",
@@ -164,11 +176,30 @@ static json_t *latency_to_json(const struct profile *profile, enum source source
 			 histogram_to_json(&profile->latencies[2]));
 }
 
+static const char *empty_trace_reason(const struct ranking *ranking, const struct profile *profile)
+{
+	const struct gap_count *gaps = profile->gaps.causes;
+
+	if (ranking->all.of[COUNT_SAMPLES])
+		return "every instruction is of an idle CPU";
+	if (gaps[GAP_MISSING_IMAGE].count)
+		return "the trace cannot be decoded without the code that ran, which is missing";
+	if (gaps[GAP_NO_MAPPING].count)
+		return "nothing tells what code was at the addresses in the trace";
+	if (profile->filtered_out)
+		return "no instruction matches the selection";
+	if (profile->bytes.damaged)
+		return "no part of the trace can be decoded";
+	return "nothing was recorded in this window";
+}
+
 static const char *empty_reason(const struct ranking *ranking, const struct profile *profile,
 				const struct capture *capture)
 {
 	if (ranking->busy.of[COUNT_SAMPLES])
 		return NULL;
+	if (capture->source == SOURCE_ETM)
+		return empty_trace_reason(ranking, profile);
 	if (ranking->all.of[COUNT_SAMPLES])
 		return "every sample is of an idle CPU";
 	if (profile->filtered_out)
@@ -194,7 +225,8 @@ static json_t *idle_to_json(const struct ranking *ranking)
 	uint64_t all = ranking->all.of[COUNT_SAMPLES];
 	uint64_t idle = all - ranking->busy.of[COUNT_SAMPLES];
 
-	return json_pack("{so so}", "samples", json_count(idle), "share", json_share(idle, all));
+	return json_pack("{so so}", counter_name(ranking->source, COUNT_SAMPLES), json_count(idle),
+			 "share", json_share(idle, all));
 }
 
 /* Periods vary when perf aims at a frequency, and then a sample counts for its period. */
@@ -203,7 +235,7 @@ static enum counter share_counter(const struct capture *capture)
 	const struct capture_event *event = capture_main_event(capture);
 	bool one_event = capture->only_event >= 0 || capture->events.count == 1;
 
-	return capture->source == SOURCE_SAMPLE && one_event && event->attr.perf.freq &&
+	return !source_is_trace(capture->source) && one_event && event->attr.perf.freq &&
 			       event->attr.perf.sample_type & PERF_SAMPLE_PERIOD
 		       ? COUNT_WEIGHT
 		       : COUNT_SAMPLES;
@@ -214,6 +246,21 @@ static int choose_sort(const struct capture *capture, const struct query *query,
 {
 	*ret = share_counter(capture);
 	return query->sort[0] ? counter_by_name(capture->source, query->sort, ret, error) : 0;
+}
+
+/* The keys that only one source has. */
+static int add_particulars(const struct ranking *ranking, const struct profile *profile,
+			   struct symbolizer *symbolizer, json_t *summary)
+{
+	switch (ranking->source) {
+	case SOURCE_ETM:
+		return json_put(json_object_get(summary, "quality"), "gaps",
+				gap_table_to_json(&profile->gaps));
+	case SOURCE_BRANCH:
+		return edge_rows_to_json(profile, symbolizer, ranking->top, summary);
+	default:
+		return 0;
+	}
 }
 
 int summary_of_profile(const struct profile *profile, const struct capture *capture,
@@ -240,6 +287,7 @@ int summary_of_profile(const struct profile *profile, const struct capture *capt
 		quality_to_json(&ranking, profile, capture), "findings");
 
 	TRY(ranking_to_json(&ranking, summary));
+	TRY(add_particulars(&ranking, profile, symbolizer, summary));
 	*ret = MOVE(summary);
 	return 0;
 }
@@ -254,14 +302,14 @@ int summary_of_capture(const struct capture *capture, struct symbolizer *symboli
 		return -ENOMEM;
 	/* A misspelt key is refused before the long part. */
 	TRY(choose_sort(capture, query, &sort, error));
-	TRY(profile_add_capture(profile, capture, &query->filter, error));
+	TRY(profile_add_capture(profile, capture, symbolizer, &query->filter, error));
 	return summary_of_profile(profile, capture, symbolizer, query, ret, error);
 }
 
 json_t *summary_without_addresses(json_t *summary)
 {
-	json_t *copy = json_copy(summary);
+	AUTO(json_decref) json_t *copy = json_copy(summary);
 
 	json_object_del(copy, "addresses");
-	return copy;
+	return edge_rows_remove_addresses(copy) < 0 ? NULL : MOVE(copy);
 }

@@ -99,6 +99,23 @@ bool elf_file_suits(const struct elf_file *file, const char *architecture)
 	return true;
 }
 
+ssize_t elf_file_read(const struct elf_file *file, uint64_t offset, void *to, size_t size)
+{
+	return file_read_at(file->fd, to, size, offset);
+}
+
+ssize_t elf_file_read_memory(const struct elf_file *file, uint64_t address, void *to, size_t size)
+{
+	VEC_FOREACH (segment, &file->code_segments) {
+		uint64_t within = address - segment->p_vaddr;
+
+		if (within < segment->p_filesz)
+			return elf_file_read(file, segment->p_offset + within, to,
+					     MIN_OF(size, segment->p_filesz - within));
+	}
+	return 0;
+}
+
 static bool read_section_header(const struct elf_file *file, size_t index, GElf_Shdr *ret)
 {
 	return gelf_getshdr(elf_getscn(file->elf, index), ret);

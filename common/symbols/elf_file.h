@@ -1,4 +1,4 @@
-/* Reads an ELF file's identity and functions. The file is read, never mapped: it may shrink. */
+/* Reads an ELF file's identity, functions and code. It is read, never mapped: it may shrink. */
 #pragma once
 
 #include "capture/image.h"
@@ -16,5 +16,9 @@ struct image_identity elf_file_identity(const struct elf_file *file);
 
 /* False only if the file cannot run on `architecture`, as uname names it. */
 bool elf_file_suits(const struct elf_file *file, const char *architecture);
+
+/* These return how many bytes there were. The second takes an address, as a core file needs. */
+ssize_t elf_file_read(const struct elf_file *file, uint64_t offset, void *to, size_t size);
+ssize_t elf_file_read_memory(const struct elf_file *file, uint64_t address, void *to, size_t size);
 
 int elf_file_read_symbols(const struct elf_file *file, struct symbol_table *table);

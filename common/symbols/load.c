@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "symbols/cache.h"
-#include "symbols/elf_file.h"
 
 static const char *mismatch(const struct symbolizer *symbolizer, const struct image *image,
 			    const struct elf_file *file)
@@ -23,52 +22,67 @@ static const char *mismatch(const struct symbolizer *symbolizer, const struct im
 	return NULL;
 }
 
-/* Returns true when there is no use in looking elsewhere. */
-static bool try_path(const struct symbolizer *symbolizer, const char *path,
-		     struct image_symbols *entry)
+static struct elf_file *try_path(const struct symbolizer *symbolizer, const char *path,
+				 const struct image *image, char problem[PROBLEM_SIZE])
 {
 	AUTO(elf_file_free) struct elf_file *file = NULL;
 	int r = elf_file_open(path, &file);
 
 	if (r < 0) {
 		if (r != -ENOENT && r != -EPERM && r != -ESRCH)
-			TEXT_COPY(entry->problem, r == -ENOEXEC ? "not an ELF file" : strerror(-r));
-		return false;
+			text_copy(problem, PROBLEM_SIZE,
+				  r == -ENOEXEC ? "not an ELF file" : strerror(-r));
+		return NULL;
 	}
 
-	const char *problem = mismatch(symbolizer, entry->image, file);
+	const char *difference = mismatch(symbolizer, image, file);
 
-	if (problem) {
-		TEXT_COPY(entry->problem, problem);
-		return false;
-	}
-	r = elf_file_read_symbols(file, &entry->table);
-	if (r < 0)
-		symbol_table_clear(&entry->table);
-	problem = entry->table.symbols.count ? "" : "the file has no symbols";
-	TEXT_COPY(entry->problem, r < 0 ? strerror(-r) : problem);
-	return true;
+	text_copy(problem, PROBLEM_SIZE, difference ? difference : "");
+	return difference ? NULL : MOVE(file);
+}
+
+struct elf_file *open_image_file(const struct symbolizer *symbolizer,
+				 const struct location *location, char problem[PROBLEM_SIZE])
+{
+	const struct mapping *mapping = location->mapping;
+	const struct image *image = mapping->image;
+
+	text_copy(problem, PROBLEM_SIZE, "file not found");
+	if (symbolizer->mode == SYMBOLS_FOR_FILE)
+		return try_path(
+			symbolizer,
+			PATH("%s%s", symbolizer->symfs ? symbolizer->symfs : "", image->path),
+			image, problem);
+
+	/* The process's own root serves a container, and map_files a file that was deleted. */
+	struct elf_file *file = try_path(
+		symbolizer, PATH("/proc/%d/root%s", location->pid, image->path), image, problem);
+
+	if (!file)
+		file = try_path(symbolizer, image->path, image, problem);
+	if (!file)
+		file = try_path(symbolizer,
+				PATH("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, location->pid,
+				     mapping->start, mapping->end),
+				image, problem);
+	return file;
 }
 
 void load_file_symbols(const struct symbolizer *symbolizer, const struct location *location,
 		       struct image_symbols *entry)
 {
-	const struct mapping *mapping = location->mapping;
-	const char *path = entry->image->path;
+	AUTO(elf_file_free)
+	struct elf_file *file = open_image_file(symbolizer, location, entry->problem);
 
-	TEXT_COPY(entry->problem, "file not found");
-	if (symbolizer->mode == SYMBOLS_FOR_FILE) {
-		try_path(symbolizer, PATH("%s%s", symbolizer->symfs ? symbolizer->symfs : "", path),
-			 entry);
+	if (!file)
 		return;
-	}
-	/* The process's own root serves a container, and map_files a file that was deleted. */
-	if (!try_path(symbolizer, PATH("/proc/%d/root%s", location->pid, path), entry) &&
-	    !try_path(symbolizer, path, entry))
-		try_path(symbolizer,
-			 PATH("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, location->pid,
-			      mapping->start, mapping->end),
-			 entry);
+
+	int r = elf_file_read_symbols(file, &entry->table);
+
+	if (r < 0)
+		symbol_table_clear(&entry->table);
+	if (!entry->table.symbols.count)
+		TEXT_COPY(entry->problem, r < 0 ? strerror(-r) : "the file has no symbols");
 }
 
 static const struct mapping *kernel_mapping(const struct capture *capture)

@@ -1,4 +1,6 @@
 common_sources += files(
+  'code.c',
+  'code_file.c',
   'elf_file.c',
   'kernel.c',
   'load.c',

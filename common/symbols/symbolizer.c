@@ -1,6 +1,5 @@
 #include "symbols/cache.h"
-
-#define MAX_ATTEMPTS 8
+#include "symbols/code.h"
 
 uint64_t mapping_offset(const struct mapping *mapping, uint64_t address)
 {
@@ -51,6 +50,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	MAP_FOREACH (slot, &symbolizer->images)
 		entry_free(slot->pointer);
 	map_clear(&symbolizer->images);
+	symbolizer_forget_code(symbolizer);
 	symbol_table_clear(&symbolizer->kernel.table);
 	free(symbolizer);
 }
@@ -124,6 +124,20 @@ struct function symbolizer_find(struct symbolizer *symbolizer, const struct loca
 	return look_up(entry, mapping_offset(location->mapping, location->address), 0);
 }
 
+uint64_t function_reach(const struct function *function, const struct location *location,
+			uint64_t size)
+{
+	const uint64_t instruction = 4;
+
+	if (!location->mapping || function->problem)
+		return size;
+
+	uint64_t offset = mapping_offset(location->mapping, location->address);
+	uint64_t reach = function->name ? MIN_OF(function->end - offset, size) : instruction;
+
+	return MIN_OF(ROUND_UP(reach, instruction), size);
+}
+
 static bool evict(struct map_slot *slot, void *context)
 {
 	struct image_symbols *entry = slot->pointer;
@@ -153,6 +167,8 @@ void symbolizer_trim(struct symbolizer *symbolizer, size_t max_bytes)
 		used_before = oldest + 1;
 	}
 	symbolizer->jobs++;
+	if (symbolizer->mode != SYMBOLS_SAVED)
+		symbolizer_forget_code(symbolizer);
 	if (symbolizer->kernel_read &&
 	    symbolizer->modules_fingerprint != kernel_modules_fingerprint()) {
 		symbol_table_clear(&symbolizer->kernel.table);

@@ -38,6 +38,13 @@ DEFINE_AUTO(struct symbolizer *, symbolizer_free)
 /* The strings hold until symbolizer_trim(). */
 struct function symbolizer_find(struct symbolizer *symbolizer, const struct location *location);
 
+/*
+ * For a walk along code: how many of the `size` bytes from the location, which is in `function`,
+ * need no further look. Code without a name is walked an instruction at a time.
+ */
+uint64_t function_reach(const struct function *function, const struct location *location,
+			uint64_t size);
+
 /* Between jobs: forgets failures and what has gone stale, and keeps at most `max_bytes`. */
 void symbolizer_trim(struct symbolizer *symbolizer, size_t max_bytes);
 

@@ -95,7 +95,7 @@ void window_add_turn(struct rolling_window *window, const struct turn *turn)
 	/* If memory runs out half way, the rest counts as skipped. */
 	if (interval->profile) {
 		unread += bytes_read(interval->profile);
-		profile_add_capture(interval->profile, turn->capture, NULL, NULL);
+		profile_add_capture(interval->profile, turn->capture, NULL, NULL, NULL);
 		unread -= bytes_read(interval->profile);
 	}
 	interval->undecoded.skipped += unread;

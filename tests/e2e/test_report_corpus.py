@@ -8,8 +8,6 @@ LAB_RECORDS = {"normal": 1032, "per-thread": 536, "pipe": 532, "snapshots": 4311
 SAMPLES = {
     "samples/pipe": 9, "samples/plain-6.16": 7, "samples/switches": 2, "samples/zstd": 8,
     "samples/zstd2": 7, "samples/lost": 191, "samples/armv7": 700, "samples/intel-pt": 15,
-    "branch/amd-spec": 8, "branch/skylake": 13, "branch/haswell-6.8": 145,
-    "branch/arm64-hw-index": 5,
 }
 
 
@@ -74,7 +72,6 @@ def test_ordinary_samples(ctl, corpus, name):
 
 def test_trace_that_is_not_decoded_is_named(ctl, corpus):
     assert "Intel PT trace is not decoded" in ctl("report", corpus / "samples/intel-pt.data").stdout
-    assert "only CoreSight trace" in ctl.fails("report", corpus / "etm/pixel5-v1.data")
 
 
 @pytest.mark.parametrize("name, records, damaged", [

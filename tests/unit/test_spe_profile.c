@@ -30,7 +30,7 @@ static struct profile *make_profile(const struct capture *capture, size_t max_si
 {
 	struct profile *profile = profile_new(max_sites);
 
-	assert_ok(profile_add_capture(profile, capture, NULL, NULL));
+	assert_ok(profile_add_capture(profile, capture, NULL, NULL, NULL));
 	return profile;
 }
 

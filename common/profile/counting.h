@@ -1,0 +1,49 @@
+/* Between profile_add_capture() and the counting of each source. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct counting {
+	struct profile *profile;
+	const struct capture *capture;
+	struct symbolizer *symbolizer;
+	/* Most samples have the owner of the one before. */
+	const struct process *process;
+	uint64_t layout;
+	int32_t pid;
+	int owner;
+};
+
+/* Visitors, whose context is a struct counting. */
+int count_sample(void *context, const struct sample *sample);
+int count_trace(void *context, const struct sample *sample);
+int count_branches(void *context, const struct sample *sample);
+
+/* Comes first for each sample: finds its owner, and counts `samples` for its CPU. */
+int counting_begin(struct counting *counting, const struct sample *sample, uint64_t samples);
+
+int counting_region(struct counting *counting, const struct sample *sample, struct frame frame,
+		    uint32_t *ret);
+int counting_new_site(struct counting *counting, const struct sample *sample, struct frame frame,
+		      struct site site);
+
+static inline int counting_add(struct counting *counting, const struct sample *sample,
+			       struct frame frame, uint32_t kind, uint64_t samples, uint64_t weight)
+{
+	uint32_t owner = (uint32_t)counting->owner;
+	struct site *site = site_find(&counting->profile->table, frame.address, owner, kind);
+
+	if (!site)
+		return counting_new_site(
+			counting, sample, frame,
+			(struct site){ frame.address, owner, kind, samples, weight, NO_REGION });
+	site->samples += samples;
+	site->weight += weight;
+	return 0;
+}
+
+static inline int counting_tally(struct counting *counting, const struct sample *sample,
+				 uint64_t address, enum counter counter)
+{
+	return counting_add(counting, sample, frame_at(address), KIND_TALLY | counter, 1, 0);
+}

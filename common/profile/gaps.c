@@ -1,0 +1,57 @@
+#include "profile/gaps.h"
+
+#define MAX_IMAGES 256
+
+int gap_table_blame(struct gap_table *table, const char *image, const char *problem, uint64_t gaps)
+{
+	VEC_FOREACH (known, &table->images) {
+		if (text_equal(known->name, image)) {
+			known->gaps += gaps;
+			return 0;
+		}
+	}
+	if (table->images.count >= MAX_IMAGES)
+		return 0;
+
+	AUTO(free) char *name = strdup(image);
+	AUTO(free) char *reason = strdup(problem);
+
+	if (!name || !reason || VEC_RESERVE(&table->images, 1) < 0)
+		return -ENOMEM;
+	table->images.items[table->images.count++] =
+		(struct missing_code){ MOVE(name), MOVE(reason), gaps };
+	return 0;
+}
+
+int gap_table_merge(struct gap_table *sum, const struct gap_table *more)
+{
+	for (size_t i = 0; i < GAP_CAUSE_COUNT; i++) {
+		sum->causes[i].count += more->causes[i].count;
+		sum->causes[i].bytes += more->causes[i].bytes;
+	}
+	VEC_FOREACH (image, &more->images)
+		TRY(gap_table_blame(sum, image->name, image->problem, image->gaps));
+	return 0;
+}
+
+json_t *gap_table_to_json(const struct gap_table *table)
+{
+	AUTO(json_decref) json_t *causes = json_object();
+
+	for (enum gap_cause cause = 0; cause < GAP_CAUSE_COUNT; cause++)
+		if (json_put(causes, gap_cause_name(cause),
+			     json_pack("{so so}", "count", json_count(table->causes[cause].count),
+				       "skipped_bytes", json_count(table->causes[cause].bytes))) <
+		    0)
+			return NULL;
+	return MOVE(causes);
+}
+
+void gap_table_clear(struct gap_table *table)
+{
+	VEC_FOREACH (image, &table->images) {
+		free(image->name);
+		free(image->problem);
+	}
+	VEC_CLEAR(&table->images);
+}
