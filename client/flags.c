@@ -15,8 +15,9 @@ static int check_sort(const char *value, struct error *error)
 {
 	enum counter counter;
 
-	if (counter_by_name(SOURCE_SAMPLE, value, &counter, NULL) == 0)
-		return 0;
+	for (enum source source = 0; source < SOURCE_COUNT; source++)
+		if (counter_by_name(source, value, &counter, NULL) == 0)
+			return 0;
 	return counter_by_name(SOURCE_SPE, value, &counter, error);
 }
 

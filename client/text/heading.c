@@ -41,7 +41,7 @@ static void print_title(const struct invocation *call, const json_t *summary)
 
 	add_host(&line, json_object_get(summary, "host"));
 	phrase_add(&line, GAP, "%s", sampling_words(source, window).text);
-	if (!is_spe(summary) && json_get_text(window, "event"))
+	if (!is_spe(summary) && !is_etm(summary) && json_get_text(window, "event"))
 		phrase_add(&line, " ", "(%s)", json_get_text(window, "event"));
 	if (dated)
 		phrase_add(&line, GAP, "%s", time_words(window, "start").text);
@@ -127,7 +127,8 @@ static struct phrase loss_words(const json_t *quality)
 	phrase_add_count(&losses, quality, "collisions", "collision");
 	phrase_add_count(&losses, quality, "truncations", "truncation");
 	phrase_add_count(&losses, quality, "lost_sideband", "lost side-band record");
-	if (json_get_count(quality, "damaged_bytes"))
+	/* The gaps in instruction trace account for those bytes, each with its cause. */
+	if (json_get_count(quality, "damaged_bytes") && !json_object_get(quality, "gaps"))
 		phrase_add(&losses, ", ", "%s damaged", size_words(quality, "damaged_bytes").text);
 	return losses;
 }
@@ -140,16 +141,57 @@ static void add_share(struct phrase *line, const json_t *quality, const char *ke
 		phrase_add(line, ", ", "%s %s", percent_words(share).text, what);
 }
 
+static struct phrase amount_words(const json_t *summary)
+{
+	const json_t *totals = json_object_get(summary, "totals");
+
+	if (!is_etm(summary))
+		return counted(json_get_count(totals, "samples"), "sample");
+
+	struct phrase words = counted(json_get_count(totals, "instructions"), "instruction");
+
+	phrase_add_count(&words, totals, "ranges", "range");
+	phrase_add_count(&words, totals, "exceptions", "exception");
+	return words;
+}
+
+static struct phrase gap_words(const json_t *quality)
+{
+	static const char *const causes[][2] = {
+		{ "no_sync", "before a sync point" },
+		{ "overflow", "where the tracer overflowed" },
+		{ "truncated", "where the ring filled" },
+		{ "missing_image", "in missing code" },
+		{ "no_mapping", "at unknown addresses" },
+		{ "decode_error", "in damaged trace" },
+		{ "unknown_tracer", "from an unknown tracer" },
+	};
+	struct phrase words = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
+		const json_t *gaps =
+			json_object_get(json_object_get(quality, "gaps"), causes[i][0]);
+
+		if (json_get_count(gaps, "count"))
+			phrase_add(&words, ", ", "%s %s", count_words(gaps, "count").text,
+				   causes[i][1]);
+		if (json_get_count(gaps, "skipped_bytes"))
+			phrase_add(&words, " ", "(%s)", size_words(gaps, "skipped_bytes").text);
+	}
+	return words;
+}
+
 static void print_quality(const json_t *summary)
 {
 	const json_t *quality = json_object_get(summary, "quality");
-	uint64_t samples = json_get_count(json_object_get(summary, "totals"), "samples");
 	double idle = json_get_number(json_object_get(summary, "idle"), "share");
-	struct phrase line = counted(samples, "sample");
+	struct phrase line = amount_words(summary);
+	struct phrase gaps = gap_words(quality);
 	struct phrase losses = loss_words(quality);
 
 	/* A warning may tell of a loss that nothing could count, as in a file that is cut off. */
-	if (losses.text[0] || !json_array_size(json_object_get(quality, "warnings")))
+	if (losses.text[0] ||
+	    !(gaps.text[0] || json_array_size(json_object_get(quality, "warnings"))))
 		phrase_add(&line, ", ", "%s", losses.text[0] ? losses.text : "none lost");
 	add_share(&line, quality, "unnamed_share", "unnamed");
 	add_share(&line, quality, "unattributed_share", "of no known process");
@@ -161,19 +203,31 @@ static void print_quality(const json_t *summary)
 		phrase_add(&line, "; ", "%s of repeated trace counted once",
 			   size_words(quality, "duplicate_bytes").text);
 	print_field("quality", line.text);
+	print_field("gaps", gaps.text);
+}
+
+static struct phrase cost_words(const json_t *image)
+{
+	if (json_get_count(image, "gaps"))
+		return counted(json_get_count(image, "gaps"), "gap");
+	if (has_number(image, "instructions"))
+		return counted(json_get_count(image, "instructions"), "instruction");
+	return counted(json_get_count(image, "samples"), "sample");
 }
 
 static void print_missing_images(const json_t *images)
 {
+	const char *previous = NULL;
 	size_t count = json_array_size(images);
 
 	for (size_t i = 0; i < MIN_OF(count, MAX_MISSING_SHOWN); i++) {
 		const json_t *image = json_array_get(images, i);
+		const char *label = json_get_count(image, "gaps") ? "no code" : "no names";
 
-		print_field(i ? "" : "no names",
+		print_field(text_equal(label, previous) ? "" : label,
 			    PHRASE("%s (%s): %s", text_or(image, "image", "?"),
-				   counted(json_get_count(image, "samples"), "sample").text,
-				   text_or(image, "reason", "?")));
+				   cost_words(image).text, text_or(image, "reason", "?")));
+		previous = label;
 	}
 	if (count > MAX_MISSING_SHOWN)
 		print_field("", "(more in --json)");

@@ -19,6 +19,7 @@ struct listing {
 struct view {
 	struct table table;
 	const json_t *totals;
+	const char *count_key;
 	const char *sort; /* if no other column shows it; else NULL */
 };
 
@@ -113,7 +114,7 @@ static void add_measures(struct view *view, const json_t *row)
 
 	table_add(table, sorted ? count_words(row, view->sort).text : "");
 	table_add(table, share_words(row, "share").text);
-	table_add(table, count_words(row, "samples").text);
+	table_add(table, count_words(row, view->count_key).text);
 	table_add(table, share_words(row, "latency_share").text);
 	table_add(table, rate_words(view, row, "l1d_miss", "l1d_access").text);
 	table_add(table, rate_words(view, row, "mispredicted", "branches").text);
@@ -121,10 +122,10 @@ static void add_measures(struct view *view, const json_t *row)
 }
 
 /* Counts a row that is not shown into `rest`. */
-static int omit_row(json_t *rest, const json_t *row)
+static int omit_row(json_t *rest, const json_t *row, const char *key)
 {
 	static const char *const shares[] = { "share", "latency_share" };
-	uint64_t samples = json_get_count(rest, "samples") + json_get_count(row, "samples");
+	uint64_t samples = json_get_count(rest, key) + json_get_count(row, key);
 
 	for (size_t i = 0; i < ARRAY_SIZE(shares); i++) {
 		double sum = json_get_number(rest, shares[i]) + json_get_number(row, shares[i]);
@@ -132,7 +133,7 @@ static int omit_row(json_t *rest, const json_t *row)
 		if (has_number(row, shares[i]))
 			TRY(json_put(rest, shares[i], json_real(sum)));
 	}
-	TRY(json_put(rest, "samples", json_count(samples)));
+	TRY(json_put(rest, key, json_count(samples)));
 	return json_put(rest, "rows", json_count(json_get_count(rest, "rows") + 1));
 }
 
@@ -146,7 +147,7 @@ static int add_rows(struct view *view, const struct listing *listing, const json
 
 	json_array_foreach (json_object_get(summary, listing->key), index, row) {
 		if (index >= limit) {
-			TRY(omit_row(rest, row));
+			TRY(omit_row(rest, row, view->count_key));
 			continue;
 		}
 		listing->add_names(&view->table, row);
@@ -161,17 +162,18 @@ static int add_rows(struct view *view, const struct listing *listing, const json
 	return 0;
 }
 
-static const char *extra_sort_key(const struct invocation *call)
+static const char *extra_sort_key(const struct invocation *call, const json_t *summary)
 {
 	const char *sort = call->flags[FLAG_SORT];
 
-	return !sort || text_equal(sort, "samples") || text_after(sort, "latency") ? NULL : sort;
+	return !sort || text_equal(sort, count_key(summary)) || text_after(sort, "latency") ? NULL
+											    : sort;
 }
 
 static int print_listing(const struct invocation *call, const json_t *summary,
 			 const struct listing *listing)
 {
-	const char *sort = extra_sort_key(call);
+	const char *sort = extra_sort_key(call, summary);
 	struct phrase sort_title = phrase_of("%s", sort ? sort : "");
 
 	for (char *letter = sort_title.text; *letter; letter++)
@@ -183,14 +185,15 @@ static int print_listing(const struct invocation *call, const json_t *summary,
 		listing->names[2],
 		{ sort_title.text, .right = true },
 		{ is_spe(summary) ? "OPS" : "SHARE", .right = true },
-		{ "SAMPLES", .right = true },
+		{ is_etm(summary) ? "INSTRUCTIONS" : "SAMPLES", .right = true },
 		{ "LATENCY", .right = true },
 		{ "L1 MISS", .right = true },
 		{ "MISPREDICT", .right = true },
 		{ .title = "WAITS ON" },
 	};
 	SCOPED(view_clear)
-	struct view view = { TABLE_OF(columns), json_object_get(summary, "totals"), sort };
+	struct view view = { TABLE_OF(columns), json_object_get(summary, "totals"),
+			     count_key(summary), sort };
 	bool brief = listing->brief && !call->flags[FLAG_TOP];
 
 	TRY(add_rows(&view, listing, summary, brief ? BRIEF_ROWS : SIZE_MAX));

@@ -13,11 +13,25 @@ int print_rows(const struct invocation *call, const json_t *summary);
 /* What only SPE tells: kinds of operation, misses, data sources and latency. */
 int print_operations(const json_t *summary);
 
+/* What only branch stacks tell: kinds of branch, and edges. */
+int print_branches(const struct invocation *call, const json_t *summary);
+
 /* Commands that would tell more. */
 void print_next(const struct invocation *call, const json_t *summary);
 
 /* "DRAM 12.0%": the source past L1 that served most loads; "L1" if none did, "" if unknown. */
 struct phrase main_data_source(json_t *sources);
+
+static inline bool is_etm(const json_t *summary)
+{
+	return text_equal(json_get_text(summary, "source"), "etm");
+}
+
+/* The key of what shares are shares of. */
+static inline const char *count_key(const json_t *summary)
+{
+	return is_etm(summary) ? "instructions" : "samples";
+}
 
 static inline bool is_spe(const json_t *summary)
 {

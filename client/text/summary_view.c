@@ -16,6 +16,8 @@ int summary_print(const struct invocation *call, const json_t *summary)
 	TRY(print_rows(call, summary));
 	if (is_spe(summary))
 		TRY(print_operations(summary));
+	if (json_object_get(summary, "edges"))
+		TRY(print_branches(call, summary));
 	print_next(call, summary);
 	return 0;
 }
