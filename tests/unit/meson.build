@@ -1,10 +1,14 @@
 # Each is test_NAME.c.
 unit_tests = [
+  'branch_profile',
   'budget',
+  'code',
   'config',
   'cpulist',
   'diagnosis',
   'doctor',
+  'etm',
+  'etm_snapshots',
   'json',
   'map',
   'perf_writer',
@@ -25,6 +29,7 @@ unit_tests = [
 # What a test needs besides common/ and the daemon's code.
 extra_sources = {
   'doctor': files('../../client/doctor.c'),
+  'etm_snapshots': files('ini_snapshot.c'),
 }
 
 unit_dependencies = declare_dependency(
