@@ -99,6 +99,22 @@ def service(guest, model):
 
 
 @pytest.fixture
+def coresight(guest):
+    """The shared guest's CoreSight model. The test loads it, and it is unloaded afterwards."""
+    yield guest.coresight
+    if guest.alive:
+        guest.coresight.unload()
+
+
+@pytest.fixture
+def branch_pmu(guest):
+    """The shared guest's branch-stack PMU. The test loads it, and it is unloaded afterwards."""
+    yield guest.branch_pmu
+    if guest.alive:
+        guest.branch_pmu.unload()
+
+
+@pytest.fixture
 def private_guest(request, stage):
     """with private_guest(kpti=True) as guest: takes the keyword arguments of Guest."""
     config = request.config

@@ -10,6 +10,8 @@ import threading
 import time
 from pathlib import Path
 
+from branch_model import BranchPmu
+from coresight_model import CoreSight
 from qemu import Qemu
 from spe_model import Model
 
@@ -73,6 +75,8 @@ class Guest:
         self.share.mkdir()
         self.share.chmod(0o777)
         self.model = Model(self, None if model is None else dict(model))
+        self.coresight = CoreSight(self)
+        self.branch_pmu = BranchPmu(self)
         self._machine = dict(el2=el2, kpti=kpti, cpus=cpus, append=append)
         self._qemu = None
         self._lock = threading.Lock()

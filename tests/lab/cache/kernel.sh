@@ -1,6 +1,7 @@
 #!/bin/bash
 # kernel.sh DIR SERIES: puts Debian's arm64 kernel of that series in DIR, with the modules that
-# the guest needs, headers that work from here, and the source of its SPE driver.
+# the guest needs, headers that work from here, the source of its SPE driver and the private
+# headers of its CoreSight core.
 set -euo pipefail
 # shellcheck source=tests/lab/cache/debs.sh
 . "$(dirname "$0")/debs.sh"
@@ -31,7 +32,7 @@ place_headers() {
 place_files() {
     local modules=$tree/usr/lib/modules/$release
     local wanted='virtio[^/]*|9p[^/]*|netfs|fscache|ext4|jbd2|mbcache|crc16|crc32c_generic'
-    wanted+='|autofs4|loop|arm_spe_pmu|coresight[^/]*'
+    wanted+='|autofs4|loop|arm_spe_pmu|configfs|coresight[^/]*'
 
     find "$modules/kernel" -regextype posix-extended -type f \
         ! -regex ".*/($wanted)\.ko(\.xz)?" -delete
@@ -53,7 +54,7 @@ fetch_driver() {
     dpkg-deb -x "$work"/source/*.deb "$work/source"
     mkdir "$out/driver"
     tar -xf "$work/source/usr/src/$source.tar.xz" -C "$out/driver" --strip-components=3 \
-        --occurrence=1 "$source/drivers/perf/arm_spe_pmu.c"
+        --wildcards "$source/drivers/perf/arm_spe_pmu.c" "$source/drivers/hwtracing/coresight/*.h"
 }
 
 debs_init "$work/apt" arm64
