@@ -18,6 +18,12 @@ enum host_step {
 /* The one reason why sysfs shows no arm_spe_N. */
 struct diagnosis diagnose_missing_spe(const char *root);
 
+/* The one reason why cs_etm has no tracer, or no sink. No cause if it has both. */
+struct diagnosis diagnose_missing_etm(const char *root);
+
+/* The one reason why no PMU has caps/branches. */
+struct diagnosis diagnose_missing_branch(const char *root);
+
 /*
  * Why the kernel refused this process with `code`, a negative errno. `pmu` names the PMU, or is
  * "cpu-clock". `ring_bytes` is what all the rings together would lock.
@@ -30,8 +36,9 @@ struct diagnosis predict_refusal(const char *root, uint64_t ring_bytes);
 
 /* What limits a source that does record. */
 struct notes {
-	struct diagnosis items[3];
+	struct diagnosis items[4];
 	size_t count;
 };
 
 struct notes diagnose_limits(const char *root, bool spe);
+struct notes diagnose_etm_limits(const char *root);

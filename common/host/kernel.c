@@ -126,9 +126,20 @@ static bool module_is_listed(const char *root, const char *list, const char *nam
 	return false;
 }
 
+/* A running module has _ wherever its file's name has -. */
+static bool module_is_loaded(const char *root, const char *name)
+{
+	char running[64];
+
+	TEXT_COPY(running, name);
+	for (char *dash = running; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return file_exists(PATH("%s/sys/module/%s/initstate", root, running));
+}
+
 enum module_state kernel_module_state(const char *root, const char *name)
 {
-	if (file_exists(PATH("%s/sys/module/%s/initstate", root, name)))
+	if (module_is_loaded(root, name))
 		return MODULE_LOADED;
 	if (file_exists(PATH("%s/sys/bus/platform/drivers/%s", root, name)) ||
 	    module_is_listed(root, "modules.builtin", name))

@@ -41,7 +41,7 @@ enum module_state {
 	MODULE_BUILT_IN,
 };
 
-/* For a platform driver that has its module's name. */
+/* For a platform driver that has the name of its module's file. */
 enum module_state kernel_module_state(const char *root, const char *name);
 
 /* Bit N is set if the log holds phrases[N]. 0 if the log cannot be read. */

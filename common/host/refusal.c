@@ -3,9 +3,13 @@
 
 #include "base/units.h"
 #include "host/diagnosis.h"
+#include "host/pmu.h"
 #include "host/privilege.h"
 
 #define DEBIAN_PARANOID 3 /* from here on, Debian's kernels ignore CAP_PERFMON */
+#define STOP_THE_OTHER                                                                             \
+	"stop the other profiler, such as perf; `ls -l /proc/*/fd | grep -e perf_event -e "        \
+	"^/proc` shows who holds perf events"
 
 static struct diagnosis no_perf_events(void)
 {
@@ -70,9 +74,61 @@ static struct diagnosis busy(const char *pmu)
 	struct diagnosis found = { .cause = "busy" };
 
 	error_describe(&found.text, "%s admits one user at a time, and another has it open", pmu);
-	error_hint(&found.text, "stop the other profiler, such as perf; `ls -l /proc/*/fd | grep "
-				"-e perf_event -e ^/proc` shows who holds perf events");
+	error_hint(&found.text, STOP_THE_OTHER);
 	return found;
+}
+
+static struct diagnosis check_etm_refusal(enum host_step step, int code)
+{
+	if (code == -EBUSY)
+		return DIAGNOSIS(
+			"busy",
+			ETM_PMU " admits one user on each CPU, and never traces a process while it "
+				"traces whole CPUs; another user has it open",
+			STOP_THE_OTHER);
+
+	/* The driver gives this errno for whatever it cannot set up. */
+	if (step == STEP_MAP && code == -ENOMEM)
+		return DIAGNOSIS(
+			"no_sink",
+			ETM_PMU
+			" found no sink, no path to the sink, or no free trace id for a CPU",
+			"set sink to one in " PMU_DEVICES "/" ETM_PMU
+			"/sinks that those CPUs reach, run "
+			"`modprobe -a coresight-tmc coresight-funnel coresight-replicator`, or "
+			"record fewer cpus");
+	return (struct diagnosis){ 0 };
+}
+
+/* A core PMU is shared, so the rule of one user does not explain these. */
+static struct diagnosis check_branch_refusal(const char *pmu, enum host_step step, int code)
+{
+	struct diagnosis found = { 0 };
+
+	if (code == -EBUSY) {
+		found.cause = "busy";
+		error_describe(&found.text, "another user has reserved %s or its branch records",
+			       pmu);
+		error_hint(&found.text, STOP_THE_OTHER);
+	} else if (step == STEP_OPEN && code == -EOPNOTSUPP) {
+		found.cause = "refused";
+		error_describe(&found.text,
+			       "%s lists branch records, but cannot sample with them (errno %d)",
+			       pmu, -code);
+		error_hint(&found.text, "check in `dmesg` that the PMU has its overflow interrupt, "
+					"or use the sample source");
+	}
+	return found;
+}
+
+static struct diagnosis check_pmu_refusal(const char *root, const char *pmu, enum host_step step,
+					  int code)
+{
+	if (text_equal(pmu, ETM_PMU))
+		return check_etm_refusal(step, code);
+	if (pmu_has_branches(root, pmu))
+		return check_branch_refusal(pmu, step, code);
+	return code == -EBUSY ? busy(pmu) : (struct diagnosis){ 0 };
 }
 
 static const char *general_remedy(int code)
@@ -111,9 +167,10 @@ struct diagnosis diagnose_refusal(const char *root, const char *pmu, enum host_s
 				  uint64_t ring_bytes)
 {
 	struct privilege has = privilege_read(root);
+	struct diagnosis of_pmu = check_pmu_refusal(root, pmu, step, code);
 
-	if (code == -EBUSY)
-		return busy(pmu);
+	if (of_pmu.cause)
+		return of_pmu;
 	if (code == -ENOSYS && !has.has_perf_events)
 		return no_perf_events();
 	if (step == STEP_MAP && code == -EPERM && has.lockable_bytes != UINT64_MAX)

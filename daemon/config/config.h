@@ -11,6 +11,8 @@ enum source_choice {
 	CHOICE_AUTO,
 	CHOICE_SPE,
 	CHOICE_SAMPLE,
+	CHOICE_ETM,
+	CHOICE_BRANCH,
 };
 
 /* An SPE option, by its name in the PMU's format directory. */
@@ -25,12 +27,18 @@ struct recording_config {
 	uint64_t ring_size; /* for each CPU; 0 leaves it to the daemon */
 	uint64_t history;
 	uint64_t period;    /* spe: operations between samples; 0 leaves it to the daemon */
-	uint64_t frequency; /* sample: per second and CPU */
+	uint64_t frequency; /* sample and branch: per second and CPU */
 	bool user, kernel;
 	bool all_cpus;
 	struct cpulist cpus;
 	char cgroup[512]; /* from the root of the hierarchy, starting with '/'; empty for none */
 	VEC(struct config_option) spe_options; /* by name */
+
+	/* For etm only. */
+	char sink[64]; /* a name under cs_etm/sinks; empty leaves it to the kernel */
+	bool timestamps, cycle_counts;
+	char address_filter[1024]; /* as PERF_EVENT_IOC_SET_FILTER takes it; empty for none */
+	uint64_t pid;		   /* the one process to record, with its threads; 0 for none */
 };
 
 struct retention {

@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'address_filter.c',
   'config.c',
   'daemon_section.c',
   'document.c',

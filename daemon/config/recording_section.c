@@ -2,9 +2,11 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "config/address_filter.h"
 #include "config/spe_options.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
+#define HIGHEST_PID 4194303
 #define FIELD(member) .offset = offsetof(struct recording_config, member)
 #define WHOLE_RECORDING .offset = 0
 
@@ -16,6 +18,8 @@ static const struct source {
 	[CHOICE_AUTO] = { "auto", .may_use_spe = true },
 	[CHOICE_SPE] = { "spe", .is_exclusive = true, .may_use_spe = true },
 	[CHOICE_SAMPLE] = { .name = "sample" },
+	[CHOICE_ETM] = { "etm", .is_exclusive = true },
+	[CHOICE_BRANCH] = { .name = "branch" },
 };
 
 const char *source_choice_name(enum source_choice choice)
@@ -32,7 +36,8 @@ static int key_source(const struct key *key, const char *text, void *field, stru
 			return 0;
 		}
 	}
-	return FAIL(error, -EINVAL, "'%s' is not a source; write auto, spe or sample", text);
+	return FAIL(error, -EINVAL, "'%s' is not a source; write auto, spe, sample, etm or branch",
+		    text);
 }
 
 static int key_cpus(const struct key *key, const char *text, void *field, struct error *error)
@@ -71,6 +76,21 @@ static int key_cgroup(const struct key *key, const char *text, void *field, stru
 	return 0;
 }
 
+/* Whether it exists is for the recorder to find, since its module may load later. */
+static int key_sink(const struct key *key, const char *text, void *field, struct error *error)
+{
+	struct recording_config *recording = field;
+
+	(void)key;
+	if (strlen(text) >= sizeof(recording->sink) || text[0] == '.' || strpbrk(text, "/ \t"))
+		return FAIL(error, -EINVAL,
+			    "'%s' cannot name a sink; write auto, or a name from "
+			    "/sys/bus/event_source/devices/cs_etm/sinks",
+			    text);
+	TEXT_COPY(recording->sink, strcasecmp(text, "auto") == 0 ? "" : text);
+	return 0;
+}
+
 static const struct key keys[] = {
 	{ "source", "auto", key_source, FIELD(source) },
 	{ "ring-size", "auto", key_size, FIELD(ring_size), 4 * KIB, GIB, .may_be_auto = true },
@@ -81,8 +101,51 @@ static const struct key keys[] = {
 	{ "kernel", "yes", key_boolean, FIELD(kernel) },
 	{ "cpus", "all", key_cpus, WHOLE_RECORDING },
 	{ "cgroup", "/", key_cgroup, WHOLE_RECORDING },
+	{ "sink", "auto", key_sink, WHOLE_RECORDING },
+	{ "timestamps", "yes", key_boolean, FIELD(timestamps) },
+	{ "cycle-counts", "no", key_boolean, FIELD(cycle_counts) },
+	{ "address-filter", "none", key_address_filter, WHOLE_RECORDING },
+	{ "pid", "0", key_number, FIELD(pid), .highest = HIGHEST_PID },
 	{ 0 },
 };
+
+static int refuse_etm_keys(const struct section *section, const struct recording_config *recording,
+			   struct error *error)
+{
+	static const char *const names[] = { "sink", "timestamps", "cycle-counts", "address-filter",
+					     "pid" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const struct setting *setting = section_find(section, names[i]);
+
+		if (setting)
+			return FAIL_AT(error, setting->place,
+				       "%s is for instruction trace, and the source is %s; remove "
+				       "the line, or set source = etm",
+				       setting->key, source_choice_name(recording->source));
+	}
+	return 0;
+}
+
+static int check_etm_keys(const struct section *section, const struct recording_config *recording,
+			  struct error *error)
+{
+	if (recording->source != CHOICE_ETM)
+		return refuse_etm_keys(section, recording, error);
+	if (section_find(section, "frequency"))
+		return FAIL_AT(error, section_place_of(section, "frequency"),
+			       "frequency is for sample and branch, and etm traces every "
+			       "instruction; remove the line");
+	if (recording->pid && recording->cgroup[0])
+		return FAIL_AT(error, section_place_of(section, "pid"),
+			       "a recording follows one process or one cgroup, not both; remove "
+			       "pid or cgroup");
+	if (!recording->pid && address_filter_names_file(recording->address_filter))
+		return FAIL_AT(error, section_place_of(section, "address-filter"),
+			       "the kernel applies a filter with @FILE only to one process; set "
+			       "pid, or filter on kernel addresses");
+	return 0;
+}
 
 static int refuse_spe_key(const struct setting *setting, const struct recording_config *recording,
 			  struct error *error)
@@ -116,21 +179,34 @@ static bool share_cpus(const struct recording_config *a, const struct recording_
 	return a->all_cpus || b->all_cpus || cpulist_count(&shared);
 }
 
+static int check_coexistence(const struct recording_config *a, const struct recording_config *b,
+			     struct place place, struct error *error)
+{
+	if (!a->pid != !b->pid)
+		return FAIL_AT(
+			error, place,
+			"recordings %s and %s both need etm, and the kernel cannot trace one "
+			"process while it traces whole CPUs, even other ones; set pid in both or "
+			"in neither",
+			a->name, b->name);
+	if (share_cpus(a, b))
+		return FAIL_AT(error, place,
+			       "recordings %s and %s both need %s on the same CPUs, and it "
+			       "admits one user on each CPU, whatever the cgroup; give them "
+			       "separate cpus, or set source = sample for one",
+			       a->name, b->name, source_choice_name(b->source));
+	return 0;
+}
+
 static int check_exclusive_use(const struct loading *loading, const struct section *section,
 			       const struct recording_config *recording)
 {
 	if (!sources[recording->source].is_exclusive)
 		return 0;
 	VEC_FOREACH (other, &loading->config->recordings)
-		if (other != recording && other->source == recording->source &&
-		    share_cpus(other, recording))
-			return FAIL_AT(
-				loading->error, section_place_of(section, "source"),
-				"recordings %s and %s both need %s on the same CPUs, and it "
-				"admits one user on each CPU, whatever the cgroup; give them "
-				"separate cpus, or set source = sample for one",
-				other->name, recording->name,
-				source_choice_name(recording->source));
+		if (other != recording && other->source == recording->source)
+			TRY(check_coexistence(other, recording, section_place_of(section, "source"),
+					      loading->error));
 	return 0;
 }
 
@@ -148,6 +224,7 @@ static int load(struct loading *loading, const struct section *section)
 			loading->error, section_place_of(section, "kernel"),
 			"with user and kernel both off there is nothing to record; turn one on");
 	TRY(apply_spe_keys(loading, section, recording));
+	TRY(check_etm_keys(section, recording, loading->error));
 	return check_exclusive_use(loading, section, recording);
 }
 
@@ -187,11 +264,18 @@ static bool same_spe_options(const struct recording_config *a, const struct reco
 	return true;
 }
 
+static bool same_etm_options(const struct recording_config *a, const struct recording_config *b)
+{
+	return text_equal(a->sink, b->sink) && a->timestamps == b->timestamps &&
+	       a->cycle_counts == b->cycle_counts &&
+	       text_equal(a->address_filter, b->address_filter) && a->pid == b->pid;
+}
+
 bool recording_config_same_events(const struct recording_config *a,
 				  const struct recording_config *b)
 {
 	return a->source == b->source && a->ring_size == b->ring_size && a->period == b->period &&
 	       a->frequency == b->frequency && a->user == b->user && a->kernel == b->kernel &&
 	       a->all_cpus == b->all_cpus && memcmp(&a->cpus, &b->cpus, sizeof(a->cpus)) == 0 &&
-	       text_equal(a->cgroup, b->cgroup) && same_spe_options(a, b);
+	       text_equal(a->cgroup, b->cgroup) && same_spe_options(a, b) && same_etm_options(a, b);
 }
