@@ -12,16 +12,22 @@
 #include "host/kernel.h"
 #include "host/pmu.h"
 
-#define SPE_RING_SIZE (4 * MIB)
+#define HARDWARE_RING_SIZE (4 * MIB)
 #define SAMPLE_RING_SIZE MIB
 #define RING_LIMIT (256 * MIB)
+
+struct host {
+	const char *root, *socket_path;
+	struct cpulist online;
+	pmu_list spe, etm, branch;
+};
 
 /* The events that a source would open with the default configuration. */
 struct plan {
 	const struct pmu *pmus;
 	size_t pmu_count;
 	struct cpulist online;
-	bool has_aux;
+	bool has_aux, has_branches;
 	size_t data_size, aux_size; /* of each CPU's mappings, the control page included */
 	uint64_t locked_bytes;
 };
@@ -94,36 +100,62 @@ static int map_rings(const struct plan *plan, int fd, mapping_list *mappings)
 	return map_area(mappings, fd, plan->aux_size, PROT_READ, plan->data_size);
 }
 
-static int open_disabled_event(const struct pmu *pmu, int cpu)
+/* A config of 0 is SPE or trace without options, and of the software events it is cpu-clock. */
+static int describe_event(const struct plan *plan, const struct pmu *pmu,
+			  struct perf_event_attr *ret, struct error *error)
 {
-	/* A config of 0 is SPE without options, and of the software events it is cpu-clock. */
-	struct perf_event_attr attr = {
-		.type = pmu->type, .size = sizeof(attr), .sample_period = 1 << 20, .disabled = 1
+	uint64_t config[PMU_CONFIG_WORDS] = { 0 };
+
+	*ret = (struct perf_event_attr){
+		.type = pmu->type, .size = sizeof(*ret), .sample_period = 1 << 20, .disabled = 1
 	};
-	long fd = syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	if (!plan->has_branches)
+		return 0;
+	TRY(pmu_set_cycles_event("", pmu, config, error));
+	ret->config = config[0];
+	ret->config1 = config[1];
+	ret->config2 = config[2];
+	ret->sample_type = PERF_SAMPLE_BRANCH_STACK;
+	ret->branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+	return 0;
+}
+
+static int open_event(struct perf_event_attr *attr, int cpu)
+{
+	long fd = syscall(SYS_perf_event_open, attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
 	return fd < 0 ? negative_errno() : (int)fd;
+}
+
+static struct diagnosis try_pmu(const struct plan *plan, const struct pmu *pmu,
+				mapping_list *mappings)
+{
+	struct cpulist usable = cpulist_common(&pmu->cpus, &plan->online);
+	struct diagnosis no_event = DIAGNOSIS("refused", "", "use the sample source");
+	struct perf_event_attr attr;
+
+	if (describe_event(plan, pmu, &attr, &no_event.text) < 0)
+		return no_event;
+	CPULIST_FOREACH (cpu, &usable) {
+		SCOPED(fd_close) int fd = open_event(&attr, cpu);
+		int r = fd < 0 ? fd : map_rings(plan, fd, mappings);
+
+		if (r < 0)
+			return diagnose_refusal("", pmu->name, fd < 0 ? STEP_OPEN : STEP_MAP, r,
+						plan->locked_bytes);
+	}
+	return (struct diagnosis){ 0 };
 }
 
 /* Holds all the rings at once, since the limit on locked memory is on their sum. */
 static struct diagnosis try_plan(const struct plan *plan)
 {
 	SCOPED(unmap_all) mapping_list mappings = { 0 };
+	struct diagnosis fault = { 0 };
 
-	for (const struct pmu *pmu = plan->pmus; pmu < plan->pmus + plan->pmu_count; pmu++) {
-		struct cpulist usable = cpulist_common(&pmu->cpus, &plan->online);
-
-		CPULIST_FOREACH (cpu, &usable) {
-			SCOPED(fd_close) int fd = open_disabled_event(pmu, cpu);
-			int r = fd < 0 ? fd : map_rings(plan, fd, &mappings);
-
-			if (r < 0)
-				return diagnose_refusal("", pmu->name,
-							fd < 0 ? STEP_OPEN : STEP_MAP, r,
-							plan->locked_bytes);
-		}
-	}
-	return (struct diagnosis){ 0 };
+	for (size_t i = 0; i < plan->pmu_count && !fault.cause; i++)
+		fault = try_pmu(plan, &plan->pmus[i], &mappings);
+	return fault;
 }
 
 static struct diagnosis judge_plan(const char *root, struct plan *plan, size_t ring_size)
@@ -153,35 +185,68 @@ static bool daemon_answers(const char *socket_path)
 	return connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0;
 }
 
-static struct diagnosis judge_spe(const char *root, const pmu_list *pmus,
-				  const struct cpulist *online, const char *socket_path)
+static struct diagnosis held_by_daemon(const char *name)
 {
-	if (pmus->count == 0)
-		return diagnose_missing_spe(root);
+	struct diagnosis found = { .cause = "busy" };
 
-	struct plan plan = {
-		.pmus = pmus->items, .pmu_count = pmus->count, .online = *online, .has_aux = true
-	};
-	struct diagnosis fault = judge_plan(root, &plan, SPE_RING_SIZE);
+	error_describe(&found.text,
+		       "%s admits one user at a time; armtraced is running, and probably holds it",
+		       name);
+	error_hint(&found.text, "nothing, if `armtrace-ctl status` shows it recording; "
+				"`armtrace-ctl release -- COMMAND` lends the PMU to another tool");
+	return found;
+}
+
+static struct diagnosis judge_exclusive(const struct host *host, const pmu_list *pmus,
+					const char *name)
+{
+	struct plan plan = { .pmus = pmus->items,
+			     .pmu_count = pmus->count,
+			     .online = host->online,
+			     .has_aux = true };
+	struct diagnosis fault = judge_plan(host->root, &plan, HARDWARE_RING_SIZE);
 
 	/* Connecting to the socket of a stopped service would make systemd start it. */
 	if (text_equal(fault.cause, "busy") && daemon_process_exists() &&
-	    daemon_answers(socket_path))
-		return DIAGNOSIS(
-			"busy",
-			"SPE admits one user at a time; armtraced is running, and probably "
-			"holds it",
-			"nothing, if `armtrace-ctl status` shows it recording; "
-			"`armtrace-ctl release -- COMMAND` lends the PMU to another tool");
+	    daemon_answers(host->socket_path))
+		return held_by_daemon(name);
 	return fault;
 }
 
-static struct diagnosis judge_sample(const char *root, const struct cpulist *online)
+static struct diagnosis judge_spe(const struct host *host)
 {
-	struct pmu clock = { .name = "cpu-clock", .type = PERF_TYPE_SOFTWARE, .cpus = *online };
-	struct plan plan = { .pmus = &clock, .pmu_count = 1, .online = *online };
+	if (host->spe.count == 0)
+		return diagnose_missing_spe(host->root);
+	return judge_exclusive(host, &host->spe, "SPE");
+}
 
-	return judge_plan(root, &plan, SAMPLE_RING_SIZE);
+static struct diagnosis judge_sample(const struct host *host)
+{
+	struct pmu clock = { .name = "cpu-clock",
+			     .type = PERF_TYPE_SOFTWARE,
+			     .cpus = host->online };
+	struct plan plan = { .pmus = &clock, .pmu_count = 1, .online = host->online };
+
+	return judge_plan(host->root, &plan, SAMPLE_RING_SIZE);
+}
+
+static struct diagnosis judge_etm(const struct host *host)
+{
+	struct diagnosis missing = diagnose_missing_etm(host->root);
+
+	return missing.cause ? missing : judge_exclusive(host, &host->etm, ETM_PMU);
+}
+
+static struct diagnosis judge_branch(const struct host *host)
+{
+	struct plan plan = { .pmus = host->branch.items,
+			     .pmu_count = host->branch.count,
+			     .online = host->online,
+			     .has_branches = true };
+
+	if (host->branch.count == 0)
+		return diagnose_missing_branch(host->root);
+	return judge_plan(host->root, &plan, HARDWARE_RING_SIZE);
 }
 
 static struct verdict verdict_of(const char *root, const char *source, struct diagnosis fault)
@@ -189,7 +254,9 @@ static struct verdict verdict_of(const char *root, const char *source, struct di
 	struct verdict verdict = { .source = source, .fault = fault };
 
 	if (!fault.cause)
-		verdict.notes = diagnose_limits(root, text_equal(source, "spe"));
+		verdict.notes = text_equal(source, "etm")
+					? diagnose_etm_limits(root)
+					: diagnose_limits(root, text_equal(source, "spe"));
 	return verdict;
 }
 
@@ -264,20 +331,36 @@ static int print_text(const struct verdict *verdicts, size_t count)
 	return 0;
 }
 
+static void host_clear(struct host *host)
+{
+	pmu_list_clear(&host->spe);
+	pmu_list_clear(&host->etm);
+	pmu_list_clear(&host->branch);
+}
+
+static int host_read(struct host *host, struct error *error)
+{
+	int r = host_online_cpus(host->root, &host->online);
+
+	if (r < 0)
+		return FAIL_SYSTEM(error, r, "cannot read the list of CPUs in %s/sys", host->root);
+	TRY(pmu_list_read(host->root, "arm_spe_", &host->spe, error));
+	TRY(pmu_list_named(host->root, ETM_PMU, &host->etm, error));
+	return pmu_list_with_branches(host->root, &host->branch, error);
+}
+
 /* Returns how many sources can record. */
 static int examine(const char *root, const char *socket_path, bool json, struct error *error)
 {
-	SCOPED(pmu_list_clear) pmu_list pmus = { 0 };
-	struct cpulist online;
-	int r = host_online_cpus(root, &online);
+	SCOPED(host_clear) struct host host = { .root = root, .socket_path = socket_path };
 
-	if (r < 0)
-		return FAIL_SYSTEM(error, r, "cannot read the list of CPUs in %s/sys", root);
-	TRY(pmu_list_read(root, "arm_spe_", &pmus, error));
+	TRY(host_read(&host, error));
 
 	const struct verdict verdicts[] = {
-		verdict_of(root, "spe", judge_spe(root, &pmus, &online, socket_path)),
-		verdict_of(root, "sample", judge_sample(root, &online)),
+		verdict_of(root, "spe", judge_spe(&host)),
+		verdict_of(root, "sample", judge_sample(&host)),
+		verdict_of(root, "etm", judge_etm(&host)),
+		verdict_of(root, "branch", judge_branch(&host)),
 	};
 	int available = 0;
 

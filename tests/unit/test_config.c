@@ -7,6 +7,8 @@
 #include "unit.h"
 
 #define RECORDING "[recording a]\n"
+#define ETM RECORDING "source = etm\n"
+#define SECOND_ETM "[recording b]\nsource = etm\n"
 #define SPE "sys/bus/event_source/devices/arm_spe_"
 
 static int try_load(const char *root, struct config **ret, struct error *error)
@@ -103,7 +105,7 @@ TEST(a_missing_file_gives_the_defaults_unless_required)
 	assert_int_equal(config->recordings.count, 1);
 
 	const struct recording_config expected = {
-		.frequency = 397, .user = true, .kernel = true, .all_cpus = true
+		.frequency = 397, .user = true, .kernel = true, .all_cpus = true, .timestamps = true
 	};
 
 	assert_true(recording_config_same_events(config->recordings.items, &expected));
@@ -147,7 +149,8 @@ TEST(every_key_reaches_its_field)
 						    .frequency = 9,
 						    .kernel = true,
 						    .cpus = { { 0x6 } },
-						    .cgroup = "/a/b" };
+						    .cgroup = "/a/b",
+						    .timestamps = true };
 
 	assert_memory_equal(config, &expected, offsetof(struct config, recordings));
 	assert_true(recording_config_same_events(config->recordings.items, &recording));
@@ -261,7 +264,7 @@ TEST(values_are_held_to_their_ranges)
 	assert_refused(*state, RECORDING "period = 0xffffff01", 2, "at most 4294967040");
 	assert_refused(*state, RECORDING "frequency = 0", 2, "at least 1");
 	assert_refused(*state, RECORDING "frequency = 100001", 2, "at most 100000");
-	assert_refused(*state, RECORDING "source = etm", 2, "not a source");
+	assert_refused(*state, RECORDING "source = lbr", 2, "not a source");
 	assert_refused(*state, RECORDING "cpus = 3-1", 2, "not a list of CPUs");
 	assert_refused(*state, RECORDING "user = no\nkernel = no", 3, "nothing to record");
 }
@@ -372,6 +375,113 @@ TEST(a_copy_is_deep_and_history_opens_no_events)
 	assert_false(recording_config_same_events(config->recordings.items, &copy));
 }
 
+TEST(the_etm_keys_reach_their_fields)
+{
+	AUTO(config_free)
+	struct config *config =
+		load(*state, ETM "sink = tmc_etr0\ntimestamps = no\ncycle-counts = yes\npid = 42\n"
+				 "address-filter = start\t0x10@/bin/a ,  stop 32@/bin/a");
+	const struct recording_config *recording = config->recordings.items;
+
+	assert_int_equal(recording->source, CHOICE_ETM);
+	assert_string_equal(recording->sink, "tmc_etr0");
+	assert_false(recording->timestamps);
+	assert_true(recording->cycle_counts);
+	assert_int_equal(recording->pid, 42);
+	assert_string_equal(recording->address_filter, "start 0x10@/bin/a,stop 32@/bin/a");
+	assert_equivalent(
+		*state,
+		ETM
+		"sink = auto\ntimestamps = yes\ncycle-counts = no\naddress-filter = none\npid = 0",
+		ETM);
+}
+
+TEST(each_etm_key_changes_the_events_and_needs_etm)
+{
+	static const char *const lines[] = { "sink = trbe0", "timestamps = no",
+					     "cycle-counts = yes", "address-filter = filter 1/2",
+					     "pid = 1" };
+	static const char *const others[] = { "auto", "spe", "sample", "branch" };
+	AUTO(config_free) struct config *plain = load(*state, ETM);
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
+		AUTO(config_free) struct config *changed = load(*state, PATH(ETM "%s", lines[i]));
+
+		assert_false(recording_config_same_events(plain->recordings.items,
+							  changed->recordings.items));
+		for (size_t j = 0; j < ARRAY_SIZE(others); j++)
+			assert_refused(*state,
+				       PATH(RECORDING "%s\nsource = %s", lines[i], others[j]), 2,
+				       "set source = etm");
+	}
+}
+
+TEST(etm_and_branch_refuse_what_they_cannot_use)
+{
+	AUTO(config_free)
+	struct config *config = load(
+		*state, RECORDING "source = branch\nfrequency = 9\n[recording b]\nsource = branch");
+
+	assert_int_equal(config->recordings.items[0].source, CHOICE_BRANCH);
+	assert_int_equal(config->recordings.items[0].frequency, 9);
+	assert_refused(*state, RECORDING "source = branch\nperiod = 512", 3, "is for SPE");
+	assert_refused(*state, RECORDING "source = branch\nbranch-filter = yes", 3, "is for SPE");
+	assert_refused(*state, ETM "period = 512", 3, "is for SPE");
+	assert_refused(*state, ETM "jitter = no", 3, "is for SPE");
+	assert_refused(*state, ETM "frequency = 397", 3, "is for sample and branch");
+	assert_refused(*state, ETM "pid = 1\ncgroup = a", 3, "not both");
+	assert_refused(*state, ETM "pid = 4194304", 3, "at most 4194303");
+	assert_refused(*state, ETM "sink = ../type", 3, "cannot name a sink");
+	assert_refused(*state, PATH(ETM "sink = %064d", 1), 3, "cannot name a sink");
+}
+
+TEST(address_filters_follow_the_kernels_rules)
+{
+	static const char *const cases[][2] = {
+		{ "filter", "two words" },
+		{ "start 1,", "two words" },
+		{ "start 1 stop 2", "two words" },
+		{ "trace 1/2", "not a kind of filter" },
+		{ "filter 0x10", "write ADDR/SIZE[@FILE]" },
+		{ "filter 0x10/", "write ADDR/SIZE[@FILE]" },
+		{ "start 1/2", "write ADDR[@FILE]" },
+		{ "stop main", "write ADDR[@FILE]" },
+		{ "stop -1", "write ADDR[@FILE]" },
+		{ "stop 0x10000000000000000", "write ADDR[@FILE]" },
+		{ "filter 1/0", "is empty" },
+		{ "filter 0xffffffffffffffff/2", "passes the last address" },
+		{ "start 1@a.out", "not a whole path" },
+		{ "start 1@", "not a whole path" },
+		{ "filter 1/2,stop 3", "cannot mix" },
+		{ "filter 1/2@/bin/a", "set pid" },
+	};
+	static const char eight[] = "start 1,stop 2,start 3,stop 4,start 5,stop 6,start 7,stop 8";
+	AUTO(config_free)
+	struct config *config = load(*state, PATH(ETM "address-filter = %s", eight));
+
+	assert_string_equal(config->recordings.items[0].address_filter, eight);
+	assert_refused(*state, PATH(ETM "address-filter = %s,stop 9", eight), 3, "at most 8");
+	assert_refused(*state, PATH(ETM "address-filter = stop %01019d", 1), 3, "too long");
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_refused(*state, PATH(ETM "address-filter = %s", cases[i][0]), 3,
+			       cases[i][1]);
+}
+
+TEST(two_etm_recordings_need_separate_cpus_and_the_same_scope)
+{
+	AUTO(config_free)
+	struct config *config =
+		load(*state, ETM "cpus = 0\n" SECOND_ETM "cpus = 1\n[recording c]\nsource = spe");
+
+	assert_int_equal(config->recordings.count, 3);
+	assert_refused(*state, ETM SECOND_ETM "cpus = 1", 4, "both need etm on the same CPUs");
+	assert_refused(*state, ETM "pid = 1\n" SECOND_ETM "pid = 2", 5, "on the same CPUs");
+	assert_refused(*state, ETM "cpus = 0\n" SECOND_ETM "cpus = 1\npid = 2", 5,
+		       "set pid in both");
+	assert_refused(*state, ETM "cpus = 0\npid = 2\n" SECOND_ETM "cpus = 1", 6,
+		       "set pid in both");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -395,6 +505,11 @@ int main(void)
 		tree_test(files_that_are_not_text_are_refused),
 		tree_test(the_size_limit_is_one_mebibyte),
 		tree_test(a_copy_is_deep_and_history_opens_no_events),
+		tree_test(the_etm_keys_reach_their_fields),
+		tree_test(each_etm_key_changes_the_events_and_needs_etm),
+		tree_test(etm_and_branch_refuse_what_they_cannot_use),
+		tree_test(address_filters_follow_the_kernels_rules),
+		tree_test(two_etm_recordings_need_separate_cpus_and_the_same_scope),
 	};
 
 	return cmocka_run_group_tests_name("config", tests, NULL, NULL);

@@ -7,6 +7,12 @@
 
 #define CONFIG "boot/config-6.1.0-9-arm64"
 #define MODULES "lib/modules/6.1.0-9-arm64"
+#define V9_CONFIG "boot/config-6.17.0"
+#define ETM "sys/bus/event_source/devices/cs_etm"
+#define NO_TRACERS ETM "/cpu0\n" ETM "/cpu2\n"
+#define NO_SINKS ETM "/sinks/trbe0\n" ETM "/sinks/trbe2\n"
+#define NOT_ETE "sys/bus/coresight/devices/ete0/mgmt/trcdevarch = 0x47724a13\n"
+#define RELEASE "proc/sys/kernel/osrelease = "
 #define NO_DEVICE "sys/bus/platform/devices\n"
 #define NOT_LOADED "sys/module\n"
 #define AMAZON "sys/class/dmi/id/sys_vendor = Amazon EC2\nsys/class/dmi/id/product_name = "
@@ -211,6 +217,98 @@ TEST(the_kernels_configuration_may_be_missing_or_compressed)
 	assert_int_equal(diagnose_limits(*state, true).count, 1);
 }
 
+static void assert_etm(const char *root, const char *changes, const char *cause, const char *phrase)
+{
+	tree_load_host(root, "armv9-server", changes);
+	assert_diagnosis(diagnose_missing_etm(root), cause, phrase);
+}
+
+TEST(missing_tracers_have_one_cause)
+{
+	assert_etm(*state, "", "none", "");
+	assert_etm(*state, ETM "\nproc/sys/kernel/arch = x86_64", "not_arm", "CoreSight");
+	assert_etm(*state, NO_TRACERS NO_DEVICE NOT_LOADED QEMU, "virtual_machine", "CoreSight");
+	assert_etm(*state, NO_TRACERS NOT_LOADED QEMU, "module_not_loaded",
+		   "modprobe coresight-etm4x");
+	assert_etm(*state,
+		   ETM "\n" NOT_LOADED "lib/modules/6.17.0/modules.dep =", "module_not_installed",
+		   "linux-modules-extra");
+	assert_etm(*state, ETM "\n" NOT_LOADED "lib/modules/6.17.0/modules.dep =\n" V9_CONFIG " =",
+		   "module_not_installed", "CONFIG_CORESIGHT_SOURCE_ETM4X");
+	assert_etm(*state, NO_TRACERS NO_DEVICE, "firmware", "describes no tracer");
+	assert_etm(*state, NO_TRACERS NO_DEVICE "sys/bus/amba/devices/22040000.etm/id = 0",
+		   "firmware", "could not use");
+}
+
+TEST(kpti_explains_a_missing_sink_only_for_ete)
+{
+	assert_etm(*state, NO_SINKS, "no_sink", "coresight-trbe");
+	assert_etm(*state, NO_SINKS "proc/cmdline = kpti=on", "kpti", "TRBE");
+	assert_etm(*state, NO_SINKS NOT_ETE "proc/cmdline = kpti=on", "no_sink",
+		   "-a coresight-tmc");
+	assert_etm(*state, "proc/cmdline = kpti=on", "none", "");
+}
+
+static void assert_branch(const char *root, const char *changes, const char *cause,
+			  const char *phrase)
+{
+	tree_load_host(root, "armv9-server", changes);
+	assert_diagnosis(diagnose_missing_branch(root), cause, phrase);
+}
+
+TEST(missing_branch_records_have_one_cause)
+{
+	assert_branch(*state, "proc/sys/kernel/arch = x86_64", "not_arm", "BRBE");
+	assert_branch(*state, QEMU, "virtual_machine", "BRBE");
+	assert_branch(*state, RELEASE "6.9.12-arm64", "kernel_too_old", "6.9.12-arm64");
+	assert_branch(*state, RELEASE "6.16.3\nboot/config-6.16.3 =", "kernel_too_old", "6.17");
+	assert_branch(*state, V9_CONFIG " =", "driver_not_built", "CONFIG_ARM64_BRBE");
+	assert_branch(*state, "", "no_hardware", "no BRBE");
+	assert_branch(*state, RELEASE "7.0.1", "no_hardware", "");
+	assert_branch(*state, RELEASE "6.8.0\nboot/config-6.8.0 = CONFIG_ARM64_BRBE=y",
+		      "no_hardware", "");
+}
+
+TEST(an_errno_means_what_its_pmu_means_by_it)
+{
+	const char *core = "armv8_pmuv3_0";
+
+	tree_load_host(*state, "armv9-server", "");
+	assert_diagnosis(diagnose_refusal(*state, "cs_etm", STEP_OPEN, -EBUSY, 0), "busy",
+			 "whole CPUs");
+	assert_diagnosis(diagnose_refusal(*state, "cs_etm", STEP_MAP, -ENOMEM, 0), "no_sink",
+			 "trace id");
+	assert_diagnosis(diagnose_refusal(*state, "cs_etm", STEP_OPEN, -ENOMEM, 0), "refused",
+			 "errno 12");
+	assert_diagnosis(diagnose_refusal(*state, core, STEP_OPEN, -EBUSY, 0), "busy", "reserved");
+	assert_diagnosis(diagnose_refusal(*state, core, STEP_OPEN, -EOPNOTSUPP, 0), "refused",
+			 "branch records");
+	assert_diagnosis(diagnose_refusal(*state, core, STEP_MAP, -ENOMEM, 0), "refused",
+			 "free some memory");
+}
+
+static void assert_only_etm_note(const char *root, const char *changes, const char *cause,
+				 const char *phrase)
+{
+	tree_load_host(root, "armv9-server", changes);
+
+	struct notes notes = diagnose_etm_limits(root);
+
+	assert_int_equal(notes.count, 1);
+	assert_diagnosis(notes.items[0], cause, phrase);
+}
+
+TEST(each_limit_of_etm_gets_its_note)
+{
+	assert_only_etm_note(*state, V9_CONFIG " =", "no_context_ids", "which thread");
+	assert_only_etm_note(*state, "proc/self/ns/pid -> pid:[1]", "pid_namespace",
+			     "out of trace");
+	assert_only_etm_note(*state, "proc/kcore", "no_kcore", "CONFIG_PROC_KCORE");
+	assert_only_etm_note(*state, "proc/kcore -> /dev/null", "no_kcore", "CAP_SYS_RAWIO");
+	tree_apply(*state, V9_CONFIG " =\nproc/self/ns/pid -> pid:[1]\nproc/kallsyms");
+	assert_int_equal(diagnose_etm_limits(*state).count, 4);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -229,6 +327,11 @@ int main(void)
 		tree_test(a_refusal_is_explained_by_its_errno),
 		tree_test(each_limit_gets_its_note),
 		tree_test(the_kernels_configuration_may_be_missing_or_compressed),
+		tree_test(missing_tracers_have_one_cause),
+		tree_test(kpti_explains_a_missing_sink_only_for_ete),
+		tree_test(missing_branch_records_have_one_cause),
+		tree_test(an_errno_means_what_its_pmu_means_by_it),
+		tree_test(each_limit_of_etm_gets_its_note),
 	};
 
 	return cmocka_run_group_tests_name("diagnosis", tests, NULL, NULL);

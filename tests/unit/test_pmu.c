@@ -2,7 +2,9 @@
 #include "tree.h"
 #include "unit.h"
 
-#define SPE "sys/bus/event_source/devices/arm_spe_"
+#define DEVICES "sys/bus/event_source/devices/"
+#define SPE DEVICES "arm_spe_"
+#define CORE DEVICES "armv8_pmuv3_"
 
 static pmu_list pmus_after(const char *root, const char *changes)
 {
@@ -108,6 +110,65 @@ TEST(cpus_are_described)
 	assert_string_equal(model, "Example 9");
 }
 
+TEST(cs_etm_has_the_cpus_that_it_links_to)
+{
+	SCOPED(pmu_list_clear) pmu_list pmus = { 0 };
+
+	tree_load_host(*state, "armv9-server", DEVICES "cs_etm/cpu99999 -> nowhere");
+	assert_ok(pmu_list_named(*state, "cs_etm", &pmus, NULL));
+	assert_int_equal(pmus.count, 1);
+	assert_int_equal(pmus.items[0].type, 10);
+	assert_string_equal(cpulist_format(&pmus.items[0].cpus).text, "0,2");
+	pmu_list_clear(&pmus);
+
+	tree_apply(*state, DEVICES "cs_etm/cpu0\n" DEVICES "cs_etm/cpu2");
+	assert_ok(pmu_list_named(*state, "cs_etm", &pmus, NULL));
+	assert_int_equal(pmus.count, 0);
+	assert_ok(pmu_list_named(*state, "arm_spe", &pmus, NULL));
+	assert_int_equal(pmus.count, 0);
+}
+
+TEST(branch_pmus_are_found_by_their_capability)
+{
+	SCOPED(pmu_list_clear) pmu_list pmus = { 0 };
+
+	tree_load_host(*state, "armv9-server",
+		       CORE "0/cpumask = 0\n" CORE "1/type = 11\n" CORE "1/caps/branches = 0\n" CORE
+			    "2/type = 12\n" CORE "2/caps/branches = 8\n" CORE
+			    "2/cpumask = 5\n" DEVICES "cpu/type = 4\n" DEVICES
+			    "cpu/caps/branches = 16");
+	assert_ok(pmu_list_with_branches(*state, &pmus, NULL));
+	assert_int_equal(pmus.count, 3);
+	assert_string_equal(cpulist_format(&pmus.items[0].cpus).text, "0-3");
+	assert_string_equal(cpulist_format(&pmus.items[1].cpus).text, "5");
+	assert_string_equal(cpulist_format(&pmus.items[2].cpus).text, "0-7");
+}
+
+TEST(the_cycles_event_goes_through_the_formats)
+{
+	SCOPED(pmu_list_clear) pmu_list pmus = { 0 };
+	uint64_t config[PMU_CONFIG_WORDS] = { 0 };
+	struct error error = { 0 };
+
+	tree_load_host(*state, "armv9-server", "");
+	assert_ok(pmu_list_with_branches(*state, &pmus, NULL));
+	assert_ok(pmu_set_cycles_event(*state, pmus.items, config, NULL));
+	assert_int_equal(config[0], 0x11);
+
+	tree_apply(*state,
+		   CORE "0/events/cpu_cycles\n" CORE "0/events/cpu-cycles = event=0x3c,long");
+	assert_ok(pmu_set_cycles_event(*state, pmus.items, config, NULL));
+	assert_int_equal(config[0], 0x3c);
+	assert_int_equal(config[1], 1);
+
+	tree_apply(*state, CORE "0/events/cpu-cycles = umask=1");
+	assert_int_equal(pmu_set_cycles_event(*state, pmus.items, config, &error), -EINVAL);
+	assert_contains(error.message, "no option umask");
+	tree_apply(*state, CORE "0/events");
+	assert_int_equal(pmu_set_cycles_event(*state, pmus.items, config, &error), -ENOENT);
+	assert_contains(error.message, "no event for CPU cycles");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -119,6 +180,9 @@ int main(void)
 		tree_test(a_refused_option_says_what_would_do),
 		tree_test(formats_that_cannot_be_expressed_are_left_out),
 		tree_test(cpus_are_described),
+		tree_test(cs_etm_has_the_cpus_that_it_links_to),
+		tree_test(branch_pmus_are_found_by_their_capability),
+		tree_test(the_cycles_event_goes_through_the_formats),
 	};
 
 	return cmocka_run_group_tests_name("pmu", tests, NULL, NULL);
