@@ -49,14 +49,14 @@ int event_open(struct perf_event *event, const struct event_request *request, en
 {
 	union event_attr attr = request->attr;
 	bool for_cgroup = request->cgroup_fd >= 0;
-	int everyone = request->cpu == CPU_ANY ? 0 : -1;
+	int task = request->tid || request->cpu == CPU_ANY ? request->tid : -1;
 
 	attr.perf.size = attr_size(&attr);
 	attr.perf.disabled = 1;
 	attr.perf.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
 	*event = PERF_EVENT_CLOSED;
-	event->fd = (int)syscall(SYS_perf_event_open, &attr,
-				 for_cgroup ? request->cgroup_fd : everyone, request->cpu, -1,
+	event->fd = (int)syscall(SYS_perf_event_open, &attr, for_cgroup ? request->cgroup_fd : task,
+				 request->cpu, -1,
 				 PERF_FLAG_FD_CLOEXEC | (for_cgroup ? PERF_FLAG_PID_CGROUP : 0));
 
 	int r = event->fd < 0 ? negative_errno() : 0;
@@ -93,6 +93,11 @@ int event_enable(const struct perf_event *event)
 int event_disable(const struct perf_event *event)
 {
 	return control(event, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+int event_set_filter(const struct perf_event *event, const char *filter)
+{
+	return ioctl(event->fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0 ? negative_errno() : 0;
 }
 
 int event_send_output_to(const struct perf_event *event, const struct perf_event *target)

@@ -16,6 +16,7 @@ struct perf_event {
 struct event_request {
 	union event_attr attr;
 	int cpu;	  /* or CPU_ANY for the calling thread alone */
+	pid_t tid;	  /* to follow on that CPU; 0 for whatever runs there */
 	int cgroup_fd;	  /* or -1 */
 	size_t data_size; /* 0 maps nothing. With attr.write_backward the ring overwrites */
 	size_t aux_size;  /* 0 for none. An AUX ring always overwrites */
@@ -35,6 +36,7 @@ int event_enable(const struct perf_event *event);
 /* When this returns, the event's data, records and heads are final. */
 int event_disable(const struct perf_event *event);
 
+int event_set_filter(const struct perf_event *event, const char *filter);
 int event_send_output_to(const struct perf_event *event, const struct perf_event *target);
 
 /* Stops growing when the event dies, which nothing else shows. Interrupts a running event's CPU. */

@@ -70,6 +70,7 @@ static int assemble(struct recording *recording, struct ring_copy *copies, struc
 	const struct clock_probe *clock = &recording->context->clock;
 	uint64_t longest_gap = 0;
 
+	recording_learn_trace_ids(recording);
 	TRY(capture_copy_description(recording->plan.description, &frozen->capture));
 	for (size_t i = 0; i < recording->rings.count; i++) {
 		recording_report_faults(&recording->rings.items[i]);
@@ -85,7 +86,7 @@ static int assemble(struct recording *recording, struct ring_copy *copies, struc
 	frozen->history = recording->config.history;
 	frozen->pause = recording->last_pause;
 	frozen->needs_switches =
-		frozen->capture->source == SOURCE_SPE && !recording->context_ids_seen;
+		source_is_trace(frozen->capture->source) && !recording->context_ids_seen;
 	if (frozen->label.idle_reason[0])
 		TRY(text_list_add(&frozen->capture->warnings, "recording has stopped: %s",
 				  frozen->label.idle_reason));

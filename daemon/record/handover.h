@@ -56,7 +56,8 @@ struct frozen {
 /* Called on the recorder's thread. None may block. */
 struct recorder_outputs {
 	void *context;
-	bool (*has_room)(void *context, uint64_t bytes); /* else the turn's bytes are skipped */
+	/* The CPU time that decoding may take now, in nanoseconds; with 0, `bytes` are skipped. */
+	uint64_t (*allowance)(void *context, uint64_t bytes);
 	void (*turn)(void *context, struct turn *turn);
 	void (*interval_end)(void *context, struct interval_end *end);
 	void (*sideband_waiting)(void *context); /* somebody should take the tracker */

@@ -9,7 +9,7 @@ struct plan {
 	struct capture *description;
 	uint64_t ring_size;
 	uint64_t notice_size; /* of the data ring beside an AUX ring; 0 if there is no AUX ring */
-	bool for_cgroup;
+	bool intermittent;    /* its events follow a cgroup or a process */
 };
 
 /*
@@ -21,8 +21,8 @@ int plan_make(enum source source, const struct recording_config *config,
 	      struct error *error);
 void plan_clear(struct plan *plan);
 
-struct event_request plan_request(const struct plan *plan, const struct capture_cpu *cpu,
-				  int cgroup_fd);
+/* For whatever runs on that CPU. */
+struct event_request plan_request(const struct plan *plan, const struct capture_cpu *cpu);
 
 /* The locked memory of one CPU's rings. */
 uint64_t plan_memory_per_cpu(const struct plan *plan);

@@ -12,18 +12,17 @@ static uint64_t half_of(const struct position *position)
 
 static void add_mark(struct position *position, uint64_t flags)
 {
-	uint64_t oldest = position_overwritten(position);
-	size_t stale = 0;
+	size_t half = position->marks.count / 2;
 
-	while (stale < position->marks.count && position->marks.items[stale].position < oldest)
-		stale++;
-	VEC_REMOVE(&position->marks, 0, stale);
+	/* In batches, since there may be a mark for every context switch. */
+	if (half && position->marks.items[half - 1].position < position_overwritten(position))
+		VEC_REMOVE(&position->marks, 0, half);
 	if (position->marks.count && VEC_LAST(&position->marks)->position == position->value)
 		VEC_LAST(&position->marks)->flags |= flags;
 	/* A mark that cannot be kept only makes the known history a little shorter. */
 	else if (flags || position->kind == HEAD_MONOTONIC ||
 		 position->marks.count < MAX_PLAIN_MARKS)
-		(void)VEC_PUSH(&position->marks, (struct mark){ position->value, flags });
+		(void)VEC_PUSH(&position->marks, (struct mark){ position->value, flags, 0 });
 }
 
 /* Padding is less than one record long, and ends where a half does. */
@@ -45,6 +44,12 @@ void position_note_run(struct position *position, uint64_t end, uint64_t size, u
 		position->value = MAX_OF(position->value, end);
 	}
 	add_mark(position, flags);
+}
+
+void position_note_time(struct position *position, uint64_t time)
+{
+	if (position->marks.count && !VEC_LAST(&position->marks)->time)
+		VEC_LAST(&position->marks)->time = time;
 }
 
 void position_note_head(struct position *position, uint64_t head)

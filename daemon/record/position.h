@@ -19,13 +19,14 @@ enum head_kind {
 struct mark {
 	uint64_t position;
 	uint64_t flags; /* PERF_AUX_FLAG_* */
+	uint64_t time;	/* on perf's clock; 0 if unknown */
 };
 
 struct position {
 	enum head_kind kind;
 	uint64_t size; /* of the ring; a power of two */
 	uint64_t value;
-	VEC(struct mark) marks; /* within the ring, oldest first */
+	VEC(struct mark) marks; /* oldest first; the first may have been overwritten */
 
 	/* Without some AUX records, whole laps may be missing from `value`. */
 	bool in_doubt;
@@ -41,6 +42,9 @@ struct unread {
 
 /* For an AUX record, whose offset is the end of its run in overwrite mode. */
 void position_note_run(struct position *position, uint64_t end, uint64_t size, uint64_t flags);
+
+/* Says when the last run ended. */
+void position_note_time(struct position *position, uint64_t time);
 
 /* For the head of a stopped ring, after all its AUX records. */
 void position_note_head(struct position *position, uint64_t head);

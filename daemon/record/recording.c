@@ -1,16 +1,11 @@
 #include "record/recording.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <stdio.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/units.h"
 #include "host/pmu.h"
 #include "runtime/log.h"
-
-/* A diagnosis reads the kernel's configuration and log, so it is not redone at each retry. */
-#define DIAGNOSIS_LIFETIME (30 * NS_PER_SECOND)
 
 static const struct {
 	const char *name, *story;
@@ -56,7 +51,7 @@ int recording_new(struct recording_context *context, const struct recording_conf
 		return -ENOMEM;
 	*recording = (struct recording){ .context = context,
 					 .serial = serial,
-					 .cgroup_fd = -1,
+					 .target = TARGET_NONE,
 					 .counted_until = monotonic_now() };
 	TRY(recording_config_copy(config, &recording->config));
 	CPULIST_FOREACH (cpu, &cpus)
@@ -66,7 +61,8 @@ int recording_new(struct recording_context *context, const struct recording_conf
 						 .recording = recording }));
 
 	/* Until a PMU is found, this plan only describes what is wanted. */
-	enum source source = config->source == CHOICE_SPE ? SOURCE_SPE : SOURCE_SAMPLE;
+	enum source source =
+		config->source == CHOICE_AUTO ? SOURCE_SAMPLE : preferred_source(config);
 
 	if (plan_make(source, config, &context->machine, context->largest_ring, &recording->plan,
 		      NULL) == -ENOMEM)
@@ -84,13 +80,8 @@ void recording_free(struct recording *recording)
 	free(recording->rings.items);
 	plan_clear(&recording->plan);
 	recording_config_clear(&recording->config);
-	fd_close(&recording->cgroup_fd);
+	target_clear(&recording->target);
 	free(recording);
-}
-
-static bool on_spe(const struct recording *recording)
-{
-	return recording->plan.description->source == SOURCE_SPE;
 }
 
 size_t recording_open_rings(const struct recording *recording)
@@ -104,13 +95,17 @@ size_t recording_open_rings(const struct recording *recording)
 
 bool recording_is_released(const struct recording *recording)
 {
-	return recording->context->released && on_spe(recording);
+	return recording->context->released && source_is_trace(recording_source(recording));
 }
 
-/* Switch records are costly, so they flow only until a context packet has been seen. */
+/*
+ * Switch records are costly, so they flow only until an SPE context packet has been seen. Whether
+ * instruction trace has ids, only decoding could tell.
+ */
 bool recording_needs_switches(const struct recording *recording)
 {
-	return on_spe(recording) && !recording->context_ids_seen && recording_open_rings(recording);
+	return source_is_trace(recording_source(recording)) && !recording->context_ids_seen &&
+	       recording_open_rings(recording);
 }
 
 static void join_text(char *to, size_t size, const struct error *text)
@@ -123,7 +118,7 @@ struct recording_label recording_label(const struct recording *recording)
 	struct recording_label label = { .serial = recording->serial };
 
 	TEXT_COPY(label.name, recording->config.name);
-	if (recording->spe_obstacle.code && !on_spe(recording))
+	if (recording->spe_obstacle.code && recording_source(recording) != SOURCE_SPE)
 		TEXT_COPY(label.source_reason, recording->spe_obstacle.text.message);
 	if (recording_is_released(recording))
 		strcpy(label.idle_reason,
@@ -133,7 +128,7 @@ struct recording_label recording_label(const struct recording *recording)
 	return label;
 }
 
-static void close_rings(struct recording *recording)
+void recording_close_rings(struct recording *recording)
 {
 	VEC_FOREACH (slot, &recording->rings)
 		recording_close_ring(slot);
@@ -141,8 +136,9 @@ static void close_rings(struct recording *recording)
 
 void recording_yield(struct recording *recording)
 {
-	if (recording_is_released(recording) || (on_spe(recording) && recording->spe_claimed_by[0]))
-		close_rings(recording);
+	if (recording_is_released(recording) ||
+	    (recording_source(recording) == SOURCE_SPE && recording->spe_claimed_by[0]))
+		recording_close_rings(recording);
 }
 
 void recording_lose_cpus(struct recording *recording, const struct cpulist *cpus)
@@ -156,187 +152,93 @@ void recording_lose_cpus(struct recording *recording, const struct cpulist *cpus
 	}
 }
 
-static void set_obstacle(struct obstacle *obstacle, int code, struct error text)
+static bool follow_target(struct recording *recording)
 {
-	*obstacle = (struct obstacle){ code, monotonic_now(), text };
-}
-
-static bool is_diagnosed(const struct obstacle *obstacle, int code)
-{
-	return obstacle->code == code &&
-	       monotonic_now() - obstacle->diagnosed_at < DIAGNOSIS_LIFETIME;
-}
-
-static void note_refusal(struct obstacle *obstacle, const struct plan *plan,
-			 const struct capture_cpu *cpu, enum host_step step, int code)
-{
-	const struct capture *description = plan->description;
-	struct pmu_name pmu = event_pmu_name(&description->events.items[cpu->event]);
-
-	if (is_diagnosed(obstacle, code))
-		return;
-
-	struct error text = diagnose_refusal("", pmu.text, step, code,
-					     plan_memory_per_cpu(plan) * description->cpus.count)
-				    .text;
-
-	if (code == -EOPNOTSUPP && description->source == SOURCE_SPE) {
-		error_describe(&text, "%s lacks one of the configured filters", pmu.text);
-		error_hint(&text,
-			   "remove it, or check event-filter against the PMU's caps directory");
-	}
-	set_obstacle(obstacle, code, text);
-}
-
-/* perf follows the version 1 hierarchy of its own controller, if one is mounted. */
-static const char *cgroup_root(void)
-{
-	if (file_exists("/sys/fs/cgroup/perf_event/tasks"))
-		return "/sys/fs/cgroup/perf_event";
-	return file_exists("/sys/fs/cgroup/unified/cgroup.controllers") ? "/sys/fs/cgroup/unified"
-									: "/sys/fs/cgroup";
-}
-
-/* A service that restarts gets a new cgroup at the old path. */
-static bool follow_cgroup(struct recording *recording)
-{
-	struct stat held;
-	struct stat named;
-	struct error text = { .hint = "recording begins when it appears" };
-
-	if (!recording->config.cgroup[0])
-		return true;
-
-	struct path path = path_format("%s%s", cgroup_root(), recording->config.cgroup);
-
-	if (recording->cgroup_fd >= 0 && fstat(recording->cgroup_fd, &held) == 0 &&
-	    stat(path.text, &named) == 0 && held.st_ino == named.st_ino)
-		return true;
-	close_rings(recording);
-	fd_close(&recording->cgroup_fd);
-	recording->cgroup_fd = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (recording->cgroup_fd >= 0)
-		return true;
-	error_describe_system(&text, negative_errno(), "cannot open cgroup %s",
-			      recording->config.cgroup);
-	set_obstacle(&recording->obstacle, -ENOENT, text);
-	return false;
-}
-
-/* Whether the plan opens on any CPU. Nothing is given up for a plan until it does. */
-static bool try_plan(const struct recording *recording, const struct plan *plan,
-		     struct obstacle *obstacle)
-{
-	VEC_FOREACH (cpu, &plan->description->cpus) {
-		struct event_request request = plan_request(plan, cpu, recording->cgroup_fd);
-		struct perf_event event;
-		enum host_step step;
-
-		if (!cpulist_has(&recording->context->watcher.online, cpu->cpu))
-			continue;
-
-		int r = event_open(&event, &request, &step);
-
-		event_close(&event);
-		if (r == 0)
-			return true;
-		note_refusal(obstacle, plan, cpu, step, r);
-		if (r != -EBUSY)
-			break;
-	}
-	return false;
-}
-
-static bool make_spe_plan(const struct recording *recording, struct plan *plan,
-			  struct obstacle *obstacle)
-{
-	const struct recording_context *context = recording->context;
 	struct error text = { 0 };
 
-	if (recording->spe_claimed_by[0]) {
-		error_describe(&text, "SPE admits one user, and recording %s has it",
-			       recording->spe_claimed_by);
-		set_obstacle(obstacle, -EALREADY, text);
-		return false;
-	}
-
-	int r = plan_make(SOURCE_SPE, &recording->config, &context->machine, context->largest_ring,
-			  plan, &text);
-
-	if (r < 0 && !is_diagnosed(obstacle, r))
-		set_obstacle(obstacle, r, r == -ENODEV ? diagnose_missing_spe("").text : text);
-	return r == 0 && try_plan(recording, plan, obstacle);
-}
-
-static void adopt_plan(struct recording *recording, struct plan *plan)
-{
-	if (plan->description->source != recording->plan.description->source) {
-		close_rings(recording);
-		VEC_FOREACH (slot, &recording->rings)
-			ring_copy_clear(&slot->ring.retained);
-	}
-	plan_clear(&recording->plan);
-	recording->plan = *plan;
-	plan->description = NULL;
-}
-
-static void note_mended(struct recording *recording, struct obstacle *obstacle)
-{
-	if (obstacle->code == -EBUSY || obstacle->code == -ENODEV)
-		recording_note_recovery(recording,
-					obstacle->code == -EBUSY ? RECOVERY_PMU_BUSY
-								 : RECOVERY_PMU_MISSING,
-					CPU_ANY);
-	*obstacle = (struct obstacle){ 0 };
-}
-
-/* Returns false if there is nothing to open. */
-static bool choose_plan(struct recording *recording)
-{
-	const struct recording_context *context = recording->context;
-	bool automatic = recording->config.source == CHOICE_AUTO;
-	struct obstacle *obstacle = automatic ? &recording->spe_obstacle : &recording->obstacle;
-	SCOPED(plan_clear) struct plan plan = { 0 };
-
-	if (recording->config.source == CHOICE_SAMPLE || context->released ||
-	    (on_spe(recording) && recording_open_rings(recording)))
-		return !recording_is_released(recording);
-	if (make_spe_plan(recording, &plan, obstacle)) {
-		adopt_plan(recording, &plan);
-		note_mended(recording, obstacle);
+	if (target_is_current(&recording->target, &recording->config))
 		return true;
-	}
-	if (!automatic || !on_spe(recording))
-		return automatic;
-	plan_clear(&plan);
-	if (plan_make(SOURCE_SAMPLE, &recording->config, &context->machine, context->largest_ring,
-		      &plan, NULL) < 0)
-		return false;
-	adopt_plan(recording, &plan);
-	return true;
+	recording_close_rings(recording);
+
+	int r = target_find(&recording->target, &recording->config, &text);
+
+	if (r < 0)
+		obstacle_set(&recording->obstacle, r, text);
+	return r == 0;
 }
 
 DEFINE_CALLBACK(recording_attend_ring)
 
+/* Enabling returns 0 even then: the only sign is an empty, truncated run. */
+static int check_start(struct recording *recording, struct ring *ring)
+{
+	ring_drain(ring);
+	if (!ring->refused)
+		return 0;
+	ring->past.truncations--;
+	obstacle_set(&recording->obstacle, -EIO,
+		     (struct error){ "the tracer would not start",
+				     "its sink may be in use through sysfs, or it lacks what "
+				     "timestamps, cycle-counts or address-filter ask for" });
+	return -EIO;
+}
+
+static int set_filter(struct recording *recording, const struct ring *ring)
+{
+	const char *filter = recording->config.address_filter;
+	struct error text = { .hint = "check its files and addresses" };
+	int r = filter[0] ? ring_set_filter(ring, filter) : 0;
+
+	if (r < 0) {
+		error_describe_system(&text, r, "the kernel refuses address-filter");
+		obstacle_set(&recording->obstacle, r, text);
+	}
+	return r;
+}
+
+static int start_ring(struct recording *recording, struct ring *ring, const struct capture_cpu *cpu)
+{
+	struct event_request request = plan_request(&recording->plan, cpu);
+	enum head_kind head =
+		recording_source(recording) == SOURCE_SPE ? HEAD_WRAPPED : HEAD_MONOTONIC;
+	enum host_step step;
+
+	target_aim(&recording->target, &request);
+
+	int r = ring_open(ring, &request, head, &step);
+
+	if (r == 0) {
+		step = STEP_OPEN;
+		r = target_add_threads(&recording->target, ring, &request);
+	}
+	if (r < 0) {
+		obstacle_diagnose(&recording->obstacle, &recording->plan, cpu, step, r);
+		return r;
+	}
+	TRY(set_filter(recording, ring));
+	ring_start(ring);
+	return ring_holds_instructions(ring) ? check_start(recording, ring) : 0;
+}
+
 static int open_ring(struct recording *recording, struct recording_ring *slot,
 		     struct capture_cpu *cpu)
 {
-	struct event_request request = plan_request(&recording->plan, cpu, recording->cgroup_fd);
 	struct ring *ring = &slot->ring;
-	enum host_step step;
 
 	recording_count_time(recording);
+	recording_share_schedule(slot);
 
-	int r = ring_open(ring, &request, &step);
+	int r = start_ring(recording, ring, cpu);
 
 	if (r < 0) {
-		note_refusal(&recording->obstacle, &recording->plan, cpu, step, r);
+		ring_abandon(ring);
 		return r;
 	}
-	/* Without a wake-up the ring is still attended to at each tick. */
-	ring->wakeup = watch_readable(recording->context->base, ring->event.fd,
-				      recording_attend_ring_callback, slot);
-	if (on_spe(recording))
+	/* Each tick attends to it anyway. The event of a thread that has exited is always ready. */
+	if (!recording->config.pid)
+		ring->wakeup = watch_readable(recording->context->base, ring->event.fd,
+					      recording_attend_ring_callback, slot);
+	if (ring->event.aux)
 		recording->ticks = event_tick_conversion(&ring->event);
 	/* An offline CPU shows no MIDR. */
 	cpu->midr = host_cpu_midr("", cpu->cpu);
@@ -363,9 +265,9 @@ static void open_rings(struct recording *recording)
 	if (refused)
 		return;
 	if (recording_open_rings(recording))
-		note_mended(recording, &recording->obstacle);
+		recording_clear_obstacle(recording, &recording->obstacle);
 	else
-		set_obstacle(&recording->obstacle, -ENXIO,
+		obstacle_set(&recording->obstacle, -ENXIO,
 			     (struct error){ "all of its CPUs are offline", "" });
 }
 
@@ -403,14 +305,14 @@ static void log_state(const struct recording *recording)
 void recording_maintain(struct recording *recording)
 {
 	bool was_recording = recording_open_rings(recording);
-	bool was_on_spe = on_spe(recording);
+	enum source old_source = recording_source(recording);
 	int old_obstacle = recording->obstacle.code;
 
 	tend_rings(recording);
-	if (follow_cgroup(recording) && choose_plan(recording))
+	if (follow_target(recording) && recording_choose_plan(recording))
 		open_rings(recording);
 	if (was_recording != (recording_open_rings(recording) > 0) ||
-	    was_on_spe != on_spe(recording) ||
+	    old_source != recording_source(recording) ||
 	    (!was_recording && old_obstacle != recording->obstacle.code)) {
 		recording->context->status_changed = true;
 		log_state(recording);

@@ -5,6 +5,7 @@
 #include "record/handover.h"
 #include "record/plan.h"
 #include "record/ring.h"
+#include "record/target.h"
 #include "record/watcher.h"
 
 enum recovery {
@@ -57,7 +58,7 @@ struct recording {
 	struct plan plan;
 	VEC(struct recording_ring) rings; /* for each configured CPU; the array never moves */
 	struct tick_conversion ticks;
-	int cgroup_fd;
+	struct target target;
 	struct obstacle obstacle;     /* to the plan in use */
 	struct obstacle spe_obstacle; /* to SPE, while `auto` samples */
 	bool context_ids_seen;
@@ -86,6 +87,12 @@ void recording_lose_cpus(struct recording *recording, const struct cpulist *cpus
 /* Closes the rings if they must be lent or left to another recording. */
 void recording_yield(struct recording *recording);
 
+static inline enum source recording_source(const struct recording *recording)
+{
+	return recording->plan.description->source;
+}
+
+void recording_close_rings(struct recording *recording);
 size_t recording_open_rings(const struct recording *recording);
 bool recording_is_released(const struct recording *recording);
 bool recording_needs_switches(const struct recording *recording);
@@ -94,18 +101,34 @@ struct recording_label recording_label(const struct recording *recording);
 /* Counts and logs something that went wrong and has been dealt with. */
 void recording_note_recovery(struct recording *recording, enum recovery cause, int cpu);
 
+/* In choice.c: which source to record, and why another cannot be. */
+
+/* Makes the plan afresh if that may help. Returns false if there is nothing to open. */
+bool recording_choose_plan(struct recording *recording);
+
+void obstacle_set(struct obstacle *obstacle, int code, struct error text);
+void obstacle_diagnose(struct obstacle *obstacle, const struct plan *plan,
+		       const struct capture_cpu *cpu, enum host_step step, int code);
+void recording_clear_obstacle(struct recording *recording, struct obstacle *obstacle);
+
 /* In turns.c: reading for the rolling summary. */
+
+/* Has the ring tell the timeline who runs when it starts, if switches are how threads are found. */
+void recording_share_schedule(struct recording_ring *slot);
 
 /* Drains a ring's notices, and gives it a turn if it needs one. */
 void recording_attend_ring(struct recording_ring *slot);
 void recording_attend(struct recording *recording);
 
-/* Gives each ring a turn, one after another. */
+/* Gives each ring a turn, one sink after another. */
 void recording_read_rings(struct recording *recording);
 
 /* After a stop: counts the faults that it mended, and learns how threads are attributed. */
 void recording_report_faults(struct recording_ring *slot);
 void recording_look_for_context_ids(struct recording *recording, const struct ring_copy *copy);
+
+/* Tells the description the trace ids that the kernel has given out. */
+void recording_learn_trace_ids(struct recording *recording);
 
 /* A last turn, after which the ring is closed. */
 void recording_close_ring(struct recording_ring *slot);

@@ -16,9 +16,10 @@ struct ring_counts {
 struct ring_copy {
 	uint8_t *bytes;
 	size_t size;
-	uint64_t position; /* of the first */
-	VEC(struct mark) marks;
-	bool newest_first; /* samples, until ring_copy_finish() */
+	uint64_t position;	/* of the first */
+	VEC(struct mark) marks; /* where it must be cut into chunks */
+	uint64_t format;	/* PERF_AUX_FLAG_CORESIGHT_FORMAT_* */
+	bool newest_first;	/* samples, until ring_copy_finish() */
 	struct unread unread;
 	struct interval covered; /* CLOCK_MONOTONIC; `from` is 0 if the ring has wrapped */
 };
@@ -26,9 +27,12 @@ struct ring_copy {
 struct ring {
 	int cpu;
 	struct perf_event event;
+	VEC(struct perf_event) followers; /* of a process's other threads; they write here too */
 	struct event *wakeup;
 	struct perf_event_attr attr;
-	bool for_cgroup;
+	bool intermittent;		 /* it runs only while its cgroup or process does */
+	uint64_t format;		 /* as in a copy */
+	uint64_t hw_id;			 /* the word of its AUX_OUTPUT_HW_ID; 0 until one comes */
 	struct sideband_queue *schedule; /* told who runs when trace starts; may be NULL */
 
 	struct position position;
@@ -39,11 +43,28 @@ struct ring {
 	struct ring_copy retained; /* what the last event held when it was closed */
 
 	bool run_ended; /* and no new one is known to have begun */
+	bool refused;	/* the driver would not start */
 	bool truncated; /* the kernel has disabled the event */
 	bool stalled;	/* it did not run between the last two stops */
 };
 
-int ring_open(struct ring *ring, const struct event_request *request, enum host_step *step);
+/* Leaves it stopped. `head` tells how an AUX ring's head moves, which only its PMU decides. */
+int ring_open(struct ring *ring, const struct event_request *request, enum head_kind head,
+	      enum host_step *step);
+
+/* Adds one more thread to a stopped ring that follows a process. */
+int ring_follow(struct ring *ring, const struct event_request *request, pid_t tid);
+
+/* Gives each event of a stopped ring an address filter. */
+int ring_set_filter(const struct ring *ring, const char *filter);
+
+/* Closes a ring that never recorded. */
+void ring_abandon(struct ring *ring);
+
+static inline bool ring_holds_instructions(const struct ring *ring)
+{
+	return ring->event.aux && ring->position.kind == HEAD_MONOTONIC;
+}
 
 /* Keeps what the ring holds for later snapshots. It must be stopped. */
 void ring_close(struct ring *ring);

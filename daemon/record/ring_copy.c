@@ -10,13 +10,15 @@ int ring_copy(const struct ring *ring, uint64_t read_until, struct ring_copy *re
 		.size = position->value - unread.from,
 		.position = base + unread.from,
 		.newest_first = !ring->event.aux,
+		.format = ring->format,
 		.unread = unread,
 		.covered = { unread.from ? 0 : ring->opened_at, ring->stopped_at },
 	};
+	/* Instruction trace starts afresh with every run; SPE's runs join, unless one was cut. */
 	VEC_FOREACH (mark, &position->marks)
-		if (mark->flags && mark->position > unread.from)
-			TRY(VEC_PUSH(&ret->marks,
-				     (struct mark){ base + mark->position, mark->flags }));
+		if ((mark->flags || ring_holds_instructions(ring)) && mark->position > unread.from)
+			TRY(VEC_PUSH(&ret->marks, (struct mark){ base + mark->position, mark->flags,
+								 mark->time }));
 	if (ret->size == 0)
 		return 0;
 	ret->bytes = malloc(ret->size);
@@ -58,14 +60,15 @@ int ring_copy_finish(struct ring_copy *copy)
 	return 0;
 }
 
-static int add_chunk(struct capture *capture, struct chunk *next, uint64_t end, uint64_t flags)
+static int add_chunk(struct capture *capture, struct chunk *next, struct mark end, uint64_t format)
 {
-	next->bytes.size = end - next->position;
-	next->flags = flags;
+	next->bytes.size = end.position - next->position;
+	next->flags = end.flags | format;
+	next->time = end.time;
 	if (next->bytes.size)
 		TRY(VEC_PUSH(&capture->chunks, *next));
 	next->bytes.offset += next->bytes.size;
-	next->position = end;
+	next->position = end.position;
 	return 0;
 }
 
@@ -88,10 +91,10 @@ int ring_copy_add_to(struct ring_copy *copy, int cpu, bool keep, struct capture 
 			      .tid = TID_UNKNOWN,
 			      .position = copy->position };
 
-	/* A truncated run ends in a cut record, which must not join the next run's first. */
 	VEC_FOREACH (mark, &copy->marks)
-		TRY(add_chunk(capture, &next, mark->position, mark->flags));
-	return add_chunk(capture, &next, copy->position + copy->size, 0);
+		TRY(add_chunk(capture, &next, *mark, copy->format));
+	return add_chunk(capture, &next, (struct mark){ .position = copy->position + copy->size },
+			 copy->format);
 }
 
 void ring_copy_clear(struct ring_copy *copy)

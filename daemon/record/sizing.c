@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "host/pmu.h"
 
-#define DEFAULT_SPE_RING (4 * MIB)
+#define DEFAULT_RING (4 * MIB)
 #define DEFAULT_SAMPLE_RING MIB
 #define SMALLEST_AUTOMATIC_RING (64 * KIB)
 #define LARGEST_SIDEBAND_RING (512 * KIB)
@@ -46,10 +46,21 @@ struct cpulist recording_cpus(const struct recording_config *config, const struc
 	return config->all_cpus ? machine->cpus : cpulist_common(&config->cpus, &machine->cpus);
 }
 
+enum source preferred_source(const struct recording_config *config)
+{
+	static const enum source sources[] = {
+		[CHOICE_AUTO] = SOURCE_SPE,	 [CHOICE_SPE] = SOURCE_SPE,
+		[CHOICE_SAMPLE] = SOURCE_SAMPLE, [CHOICE_ETM] = SOURCE_ETM,
+		[CHOICE_BRANCH] = SOURCE_BRANCH,
+	};
+
+	return sources[config->source];
+}
+
 uint64_t ring_size_of(const struct recording_config *config, enum source source, uint64_t largest,
 		      uint64_t page_size)
 {
-	uint64_t usual = source == SOURCE_SPE ? DEFAULT_SPE_RING : DEFAULT_SAMPLE_RING;
+	uint64_t usual = source == SOURCE_SAMPLE ? DEFAULT_SAMPLE_RING : DEFAULT_RING;
 	uint64_t wanted = config->ring_size ? config->ring_size : MIN_OF(usual, largest);
 
 	/* The SPE driver needs a whole page for each half. */
@@ -58,8 +69,8 @@ uint64_t ring_size_of(const struct recording_config *config, enum source source,
 
 uint64_t notice_ring_size(const struct recording_config *config, uint64_t page_size)
 {
-	/* A cgroup's event stops, with a record, at every switch. */
-	return MAX_OF(config->cgroup[0] ? 128 * KIB : 32 * KIB, page_size);
+	/* The event of a cgroup or a process stops, with a record, at every switch. */
+	return MAX_OF(config->cgroup[0] || config->pid ? 128 * KIB : 32 * KIB, page_size);
 }
 
 /* `auto` may take SPE at any time, so it is charged for that. */
@@ -71,12 +82,11 @@ static uint64_t memory_needed(const struct config *config, const struct machine 
 
 	VEC_FOREACH (recording, &config->recordings) {
 		struct cpulist cpus = recording_cpus(recording, machine);
-		bool spe = recording->source != CHOICE_SAMPLE;
-		uint64_t ring =
-			ring_size_of(recording, spe ? SOURCE_SPE : SOURCE_SAMPLE, largest, page);
+		enum source source = preferred_source(recording);
+		uint64_t ring = ring_size_of(recording, source, largest, page);
+		uint64_t notices = source_is_trace(source) ? notice_ring_size(recording, page) : 0;
 
-		total += cpulist_count(&cpus) *
-			 (page + ring + (spe ? notice_ring_size(recording, page) : 0));
+		total += cpulist_count(&cpus) * (page + ring + notices);
 	}
 	return total;
 }
@@ -84,7 +94,7 @@ static uint64_t memory_needed(const struct config *config, const struct machine 
 int sizing_fit(const struct config *config, const struct machine *machine, uint64_t *largest,
 	       struct error *error)
 {
-	uint64_t size = DEFAULT_SPE_RING;
+	uint64_t size = DEFAULT_RING;
 
 	VEC_FOREACH (recording, &config->recordings) {
 		struct cpulist cpus = recording_cpus(recording, machine);

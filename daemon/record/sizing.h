@@ -20,6 +20,9 @@ int sizing_fit(const struct config *config, const struct machine *machine, uint6
 
 struct cpulist recording_cpus(const struct recording_config *config, const struct machine *machine);
 
+/* For `auto`, SPE. */
+enum source preferred_source(const struct recording_config *config);
+
 uint64_t ring_size_of(const struct recording_config *config, enum source source, uint64_t largest,
 		      uint64_t page_size);
 

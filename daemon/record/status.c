@@ -68,8 +68,10 @@ static json_t *last_recovery_to_json(const struct recording *recording)
 
 static const char *attribution_of(const struct recording *recording)
 {
-	if (recording->plan.description->source != SOURCE_SPE)
+	if (!source_is_trace(recording_source(recording)))
 		return "sample";
+	if (recording_source(recording) == SOURCE_ETM)
+		return NULL;
 	if (recording->context_ids_seen)
 		return "context";
 	VEC_FOREACH (slot, &recording->rings)
@@ -88,19 +90,21 @@ json_t *recording_to_json(const struct recording *recording)
 	const struct error *problem =
 		recording_is_released(recording) ? &none : &recording->obstacle.text;
 
-	return json_pack(
-		"{ss ss ss so ss so so so so so so so so so so so so}", "name", config->name,
-		"source", source_name(recording->plan.description->source), "configured_source",
-		source_choice_name(config->source), "source_reason",
-		json_text_or_null(label.source_reason), "state", state_of(recording), "reason",
-		json_text_or_null(problem->message), "hint", json_text_or_null(problem->hint),
-		"period",
-		event && !by_rate ? json_count(event->attr.perf.sample_period) : json_null(),
-		"frequency_hz", by_rate ? json_count(config->frequency) : json_null(),
-		"ring_size_bytes", json_count(recording->plan.ring_size), "history_seconds",
-		json_seconds(config->history), "cgroup", json_text_or_null(config->cgroup),
-		"attribution", json_text(attribution_of(recording)), "pause_seconds",
-		recording->last_pause ? json_seconds(recording->last_pause) : json_null(),
-		"recoveries", recoveries_to_json(recording), "last_recovery",
-		last_recovery_to_json(recording), "cpus", cpus_to_json(recording));
+	return json_pack("{ss ss ss so ss so so so so so so so so so so so so}", "name",
+			 config->name, "source", source_name(recording->plan.description->source),
+			 "configured_source", source_choice_name(config->source), "source_reason",
+			 json_text_or_null(label.source_reason), "state", state_of(recording),
+			 "reason", json_text_or_null(problem->message), "hint",
+			 json_text_or_null(problem->hint), "period",
+			 event && !by_rate && recording_source(recording) != SOURCE_ETM
+				 ? json_count(event->attr.perf.sample_period)
+				 : json_null(),
+			 "frequency_hz", by_rate ? json_count(config->frequency) : json_null(),
+			 "ring_size_bytes", json_count(recording->plan.ring_size),
+			 "history_seconds", json_seconds(config->history), "cgroup",
+			 json_text_or_null(config->cgroup), "attribution",
+			 json_text(attribution_of(recording)), "pause_seconds",
+			 recording->last_pause ? json_seconds(recording->last_pause) : json_null(),
+			 "recoveries", recoveries_to_json(recording), "last_recovery",
+			 last_recovery_to_json(recording), "cpus", cpus_to_json(recording));
 }

@@ -39,12 +39,15 @@ void rolling_set_budget(struct rolling *rolling, double cpus, uint64_t interval)
 	rolling->interval = interval;
 }
 
-static bool within_budget(struct rolling *rolling)
+/* The CPU time that may be spent now. */
+static uint64_t available(struct rolling *rolling)
 {
 	HOLD(&rolling->lock);
+	struct budget *budget = &rolling->budget;
 
-	return budget_allows(&rolling->budget, monotonic_now(),
-			     MAX_OF(rolling->interval, NS_PER_SECOND));
+	return budget_allows(budget, monotonic_now(), MAX_OF(rolling->interval, NS_PER_SECOND))
+		       ? (uint64_t)budget->balance + 1
+		       : 0;
 }
 
 static void charge_since(struct rolling *rolling, uint64_t start)
@@ -66,21 +69,28 @@ static struct rolling_window *window_of(struct rolling *rolling, uint64_t serial
 
 static void fold(struct rolling *rolling, struct rolling_window *window, struct turn *turn)
 {
-	if (turn->capture && !within_budget(rolling)) {
-		turn->undecoded.skipped = capture_trace_size(turn->capture);
+	if (turn->capture && !available(rolling)) {
+		turn->undecoded.skipped += capture_trace_size(turn->capture);
 		capture_free(MOVE(turn->capture));
 	}
 	if (!turn->capture) {
-		window_add_turn(window, turn);
+		window_add_turn(window, turn, NULL);
 		return;
 	}
+
+	/* The names come first: a snapshot may hold them for long, and others need the timeline. */
+	struct symbolizer *code =
+		turn->source == SOURCE_ETM ? live_names_acquire(rolling->names) : NULL;
+
 	turn->capture->timeline = tracker_acquire(rolling->tracker);
 
 	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
 
-	window_add_turn(window, turn);
+	window_add_turn(window, turn, code);
 	charge_since(rolling, start);
 	tracker_release(rolling->tracker);
+	if (code)
+		live_names_release(rolling->names);
 }
 
 static void run_turn(struct message *message)
@@ -196,12 +206,12 @@ static void run_catch_up(struct message *message)
 	tracker_release(rolling->tracker);
 }
 
-static bool has_room(void *context, uint64_t bytes)
+static uint64_t allowance(void *context, uint64_t bytes)
 {
 	struct rolling *rolling = context;
 	uint64_t waiting = rolling->waiting_bytes;
 
-	return (waiting == 0 || waiting + bytes <= MAX_WAITING_BYTES) && within_budget(rolling);
+	return waiting == 0 || waiting + bytes <= MAX_WAITING_BYTES ? available(rolling) : 0;
 }
 
 static void post_turn(void *context, struct turn *turn)
@@ -231,7 +241,7 @@ static void post_catch_up(void *context)
 
 struct recorder_outputs rolling_inputs(struct rolling *rolling)
 {
-	return (struct recorder_outputs){ rolling, has_room, post_turn, post_interval_end,
+	return (struct recorder_outputs){ rolling, allowance, post_turn, post_interval_end,
 					  post_catch_up };
 }
 

@@ -76,7 +76,8 @@ static uint64_t bytes_read(const struct profile *profile)
 	return profile->bytes.decoded + profile->bytes.padding + profile->bytes.damaged;
 }
 
-void window_add_turn(struct rolling_window *window, const struct turn *turn)
+void window_add_turn(struct rolling_window *window, const struct turn *turn,
+		     struct symbolizer *code)
 {
 	struct interval_data *interval = &window->current;
 
@@ -95,7 +96,7 @@ void window_add_turn(struct rolling_window *window, const struct turn *turn)
 	/* If memory runs out half way, the rest counts as skipped. */
 	if (interval->profile) {
 		unread += bytes_read(interval->profile);
-		profile_add_capture(interval->profile, turn->capture, NULL, NULL, NULL);
+		profile_add_capture(interval->profile, turn->capture, code, NULL, NULL);
 		unread -= bytes_read(interval->profile);
 	}
 	interval->undecoded.skipped += unread;
@@ -207,6 +208,10 @@ int window_summary(const struct rolling_window *window, const struct interval_en
 	description->losses.overwritten_bytes = whole.undecoded.overwritten;
 	description->losses.collisions = whole.collisions;
 	description->losses.truncations = whole.truncations;
+	if (description->source == SOURCE_ETM)
+		TRY(text_list_add(&description->warnings,
+				  "this is only a slice: the newest trace of each interval, as "
+				  "much as cpu-budget pays for"));
 	TRY(summary_of_profile(whole.profile, description, symbolizer, &QUERY_DEFAULTS, &summary,
 			       NULL));
 	if (!whole.profile->table.sites.count && empty_reason(&whole, end))

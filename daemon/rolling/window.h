@@ -26,8 +26,9 @@ struct rolling_window {
 	uint64_t position;
 };
 
-/* Counts a turn whose capture, if it has one, has been lent a timeline. */
-void window_add_turn(struct rolling_window *window, const struct turn *turn);
+/* Counts a turn whose capture, if it has one, has been lent a timeline. ETM needs `code`. */
+void window_add_turn(struct rolling_window *window, const struct turn *turn,
+		     struct symbolizer *code);
 
 /* Moves the current interval into the window and the counters. */
 int window_end_interval(struct rolling_window *window, const struct interval_end *end);

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "symbols/code.h"
+
 #define CACHE_SIZE (16 * MIB)
 
 struct live_names {
@@ -36,5 +38,6 @@ struct symbolizer *live_names_acquire(struct live_names *names)
 
 void live_names_release(struct live_names *names)
 {
+	symbolizer_forget_code(names->symbolizer);
 	pthread_mutex_unlock(&names->lock);
 }

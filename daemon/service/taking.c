@@ -46,6 +46,13 @@ static int check(struct taking *taking, const struct frozen *frozen)
 			      : 0;
 }
 
+/* Instruction trace is stored in whole chunks. Its timestamps, if they tell time, cut finer. */
+static bool is_cut_coarsely(const struct capture *capture)
+{
+	return capture->cpus.count && tracer_tells_time(&capture->cpus.items[0].tracer) &&
+	       capture->ticks.mult;
+}
+
 static int store_frozen(struct taking *taking, struct frozen *frozen)
 {
 	struct service *service = taking->service;
@@ -73,7 +80,8 @@ static int store_frozen(struct taking *taking, struct frozen *frozen)
 			.cause = json_get_text(taking->request.cause, "type")),
 		  "snapshot %s of recording %s is stored", id.text, frozen->label.name);
 	store_apply_retention(service->store);
-	query.filter.last = 0;
+	if (!is_cut_coarsely(snapshot.capture))
+		query.filter.last = 0;
 	return taking->request.wants_summary
 		       ? snapshot_summary(&snapshot, &query, &taking->summary, &taking->error)
 		       : 0;

@@ -164,6 +164,7 @@ static int apply_cpus(const json_t *cpus, struct capture *capture)
 				     json_get_count(json, "end_ns") },
 			.position = json_get_count(json, "position_bytes"),
 			.ring_size = json_get_count(json, "ring_size_bytes"),
+			.tracer = cpu->tracer,
 		};
 	}
 	return 0;

@@ -60,6 +60,21 @@ static int survey_sample(void *context, const struct sample *sample)
 		       : -ENOMEM;
 }
 
+/* Decoding instruction trace is too slow for a survey: keep whole chunks, and every thread. */
+static int survey_instruction_trace(struct survey *survey)
+{
+	const struct capture *capture = survey->capture;
+
+	for (size_t i = 0; i < capture->chunks.count; i++)
+		if (!capture->chunks.items[i].time || capture->chunks.items[i].time >= survey->cut)
+			survey->keep_from[i] = 0;
+	MAP_FOREACH (slot, &capture->timeline->threads)
+		if (((struct thread *)slot->pointer)->exit_time >= survey->cut &&
+		    !map_insert(&survey->tids, slot->key))
+			return -ENOMEM;
+	return 0;
+}
+
 static int survey_capture(struct survey *survey)
 {
 	const struct capture *capture = survey->capture;
@@ -71,7 +86,8 @@ static int survey_capture(struct survey *survey)
 		return -ENOMEM;
 	for (size_t i = 0; i < capture->chunks.count; i++)
 		survey->keep_from[i] = NOT_REACHED;
-	return capture_decode(&job, NULL);
+	return capture->source == SOURCE_ETM ? survey_instruction_trace(survey)
+					     : capture_decode(&job, NULL);
 }
 
 static int take_threads(struct frozen *frozen, struct survey *survey, struct tracker *tracker,
@@ -87,7 +103,8 @@ static int take_threads(struct frozen *frozen, struct survey *survey, struct tra
 				frozen->needs_switches, change, &capture->own_timeline);
 }
 
-static void trim_chunks(struct capture *capture, const struct survey *survey)
+static void trim_chunks(struct capture *capture, const struct survey *survey,
+			const struct clock_change *change)
 {
 	size_t kept = 0;
 
@@ -100,6 +117,7 @@ static void trim_chunks(struct capture *capture, const struct survey *survey)
 			continue;
 		chunk.bytes = extent_part(&chunk.bytes, from, UINT64_MAX);
 		chunk.position += from;
+		chunk.time = clock_change_apply(change, chunk.time);
 		capture->losses.collisions += (chunk.flags & PERF_AUX_FLAG_COLLISION) != 0;
 		capture->losses.truncations += (chunk.flags & PERF_AUX_FLAG_TRUNCATED) != 0;
 		capture->chunks.items[kept++] = chunk;
@@ -118,7 +136,9 @@ static void trim_spans(struct capture *capture, const struct survey *survey,
 
 		if (!covered->from)
 			covered->from = clock_change_apply(change, survey->first_time[i]);
-		if (!covered->from || covered->until < cut)
+		/* A sink overwrites its own buffer unseen, so only the trace's timestamps can tell.
+		 */
+		if (!covered->from || covered->until < cut || capture->source == SOURCE_ETM)
 			*covered = (struct interval){ 0 };
 		else if (capture->source != SOURCE_SPE || survey->first_time[i] ||
 			 !capture->cpus.items[i].position)
@@ -183,9 +203,9 @@ int frozen_prepare(struct frozen *frozen, struct tracker *tracker, uint64_t last
 	tracker_release(tracker);
 	capture->timeline = &capture->own_timeline;
 	TRY(r);
-	trim_chunks(capture, &survey);
+	trim_chunks(capture, &survey, &change);
 	trim_spans(capture, &survey, &change);
-	if (capture->source != SOURCE_SPE)
+	if (!source_is_trace(capture->source))
 		change_sample_times(capture, &change);
 	capture->ticks = ticks;
 	capture->clock.capture = capture->clock.monotonic;

@@ -8,9 +8,11 @@
 #include "capture/perf_writer.h"
 #include "decode/decode.h"
 #include "profile/names.h"
+#include "symbols/code.h"
 
 #define MANIFEST_FILE "manifest.json"
 #define NAMES_FILE "names.json"
+#define CODE_FILE "code.pages"
 
 static int create_file(const char *directory, const char *name)
 {
@@ -122,13 +124,15 @@ static int count_sample(void *count, const struct sample *sample)
 	return 0;
 }
 
-/* So that a listing need not decode. */
+/* So that a listing need not decode. Instruction trace is not worth one more pass for that. */
 static int put_extent(const struct capture *capture, json_t *manifest)
 {
 	struct interval span = { TIME_NEVER, 0 };
 	uint64_t samples = 0;
 	struct decode_job job = { .capture = capture, .visit = count_sample, .context = &samples };
 
+	if (capture->source == SOURCE_ETM)
+		return 0;
 	TRY(capture_decode(&job, NULL));
 	VEC_FOREACH (cpu, &capture->cpus) {
 		if (cpu->covered.until)
@@ -138,6 +142,21 @@ static int put_extent(const struct capture *capture, json_t *manifest)
 	TRY(json_put(manifest, "samples", json_count(samples)));
 	return json_put(manifest, "seconds",
 			span.until ? json_seconds(span.until - span.from) : json_null());
+}
+
+static int write_code(const char *directory, const struct symbolizer *collected)
+{
+	SCOPED(fd_close) int fd = TRY(create_file(directory, CODE_FILE));
+
+	TRY(symbolizer_write_code(collected, fd));
+	return flush(fd);
+}
+
+static int read_code(const char *directory, struct snapshot *snapshot, struct error *error)
+{
+	if (snapshot->capture->source != SOURCE_ETM)
+		return 0;
+	return symbolizer_read_code(snapshot->names, PATH("%s/" CODE_FILE, directory), error);
 }
 
 static int write_names(const char *directory, struct snapshot *snapshot, struct live_names *live)
@@ -151,6 +170,8 @@ static int write_names(const char *directory, struct snapshot *snapshot, struct 
 	AUTO(json_decref) json_t *names = symbolizer_to_json(collected);
 
 	TRY(write_json(directory, NAMES_FILE, names));
+	if (snapshot->capture->source == SOURCE_ETM)
+		TRY(write_code(directory, collected));
 	return symbolizer_from_json(names, &snapshot->names);
 }
 
@@ -164,6 +185,7 @@ int snapshot_write(const char *directory, const struct frozen *frozen, const cha
 	TRY(write_data_files(directory, frozen->capture));
 	TRY(read_capture(directory, ret, error));
 	TRY(write_names(directory, ret, live));
+	TRY(read_code(directory, ret, error));
 	TRY(put_extent(ret->capture, ret->manifest));
 	return write_json(directory, MANIFEST_FILE, ret->manifest);
 }
@@ -185,7 +207,8 @@ int snapshot_open(const char *directory, struct snapshot *ret, struct error *err
 	TRY(snapshot_read_manifest(directory, &ret->manifest, error));
 	TRY(read_json(directory, NAMES_FILE, &names, error));
 	TRY(blame(symbolizer_from_json(names, &ret->names), NAMES_FILE, error));
-	return read_capture(directory, ret, error);
+	TRY(read_capture(directory, ret, error));
+	return read_code(directory, ret, error);
 }
 
 void snapshot_clear(struct snapshot *snapshot)

@@ -32,3 +32,9 @@ class Trace:
         start = sum(block.instructions for block in blocks[:index])
         pcs = self.pcs[:start] + self.pcs[start + lost.instructions:]
         return dataclasses.replace(self, pcs=pcs, blocks=blocks)
+
+
+def assert_same(found, expected):
+    """pytest would take minutes to explain a difference between lists this long."""
+    agreed = next((i for i, pair in enumerate(zip(found, expected)) if pair[0] != pair[1]), None)
+    assert (agreed, len(found)) == (None, len(expected))

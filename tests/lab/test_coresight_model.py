@@ -8,6 +8,7 @@ import pytest
 import kcore
 import stock_perf
 import user_path
+from etm_trace import assert_same
 from stock_perf import aux_records, instructions, recording
 
 pytestmark = pytest.mark.once
@@ -18,12 +19,6 @@ TIMESTAMP = 1 << 28
 HW_ID_EVENT = ": event: 21\n"
 # Without it, perf spends seconds on reading /proc.
 QUICK = "--synth=no"
-
-
-def assert_same(found, expected):
-    """pytest would take minutes to explain a difference between lists this long."""
-    agreed = next((i for i, pair in enumerate(zip(found, expected)) if pair[0] != pair[1]), None)
-    assert (agreed, len(found)) == (None, len(expected))
 
 
 def assert_traces(guest, data, *traces):

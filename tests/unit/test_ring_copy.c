@@ -80,7 +80,7 @@ TEST(a_truncated_run_ends_its_chunk)
 	SCOPED(ring_copy_clear)
 	struct ring_copy copy = { .bytes = calloc(1, 100), .size = 100, .position = 5000 };
 
-	assert_ok(VEC_PUSH(&copy.marks, (struct mark){ 5030, PERF_AUX_FLAG_TRUNCATED }));
+	assert_ok(VEC_PUSH(&copy.marks, (struct mark){ 5030, PERF_AUX_FLAG_TRUNCATED, 0 }));
 	assert_ok(ring_copy_add_to(&copy, 3, false, capture));
 	assert_int_equal(capture->chunks.count, 2);
 

@@ -34,7 +34,8 @@ static void add_turn(struct bench *bench, unsigned records, struct undecoded_byt
 					.source = bench->source,
 					.advance = trace.count + undecoded.overwritten +
 						   undecoded.pre_boundary + undecoded.skipped,
-					.undecoded = undecoded });
+					.undecoded = undecoded },
+			NULL);
 }
 
 static void add_records(struct bench *bench, unsigned records)

@@ -1,0 +1,21 @@
+/* Between plan_make() and the planner of each source. */
+#pragma once
+
+#include "host/pmu.h"
+#include "record/plan.h"
+
+struct plan_input {
+	const struct recording_config *config;
+	struct cpulist cpus;
+	struct error *error;
+};
+
+/* Each gives -ENODEV if the host shows no PMU for it. */
+int plan_spe(struct plan *plan, const struct plan_input *input);
+int plan_etm(struct plan *plan, const struct plan_input *input);
+int plan_samples(struct plan *plan, const struct plan_input *input);
+int plan_branches(struct plan *plan, const struct plan_input *input);
+
+/* Completes the event with what all sources share, and adds it if the PMU has a wanted CPU. */
+int plan_add_event(struct plan *plan, struct capture_event event, const struct pmu *pmu,
+		   const uint64_t words[PMU_CONFIG_WORDS], const struct plan_input *input);
