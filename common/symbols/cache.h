@@ -11,6 +11,7 @@
 struct image_symbols {
 	struct image *image;
 	struct symbol_table table;
+	struct image_layout layout;
 	char problem[PROBLEM_SIZE];
 	uint64_t last_used;
 	int32_t failed_pid; /* another process may still lead to the file */

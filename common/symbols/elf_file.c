@@ -88,6 +88,18 @@ struct image_identity elf_file_identity(const struct elf_file *file)
 	return file->identity;
 }
 
+struct image_layout elf_file_layout(const struct elf_file *file)
+{
+	struct image_layout layout = { .build_id = file->identity.build_id };
+
+	VEC_FOREACH (segment, &file->code_segments)
+		if (layout.count < LAYOUT_MAX_SEGMENTS)
+			layout.segments[layout.count++] =
+				(struct code_segment){ segment->p_offset, segment->p_vaddr,
+						       segment->p_filesz };
+	return layout;
+}
+
 bool elf_file_suits(const struct elf_file *file, const char *architecture)
 {
 	unsigned machine = file->header.e_machine;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/image.h"
+#include "symbols/layout.h"
 #include "symbols/table.h"
 
 struct elf_file;
@@ -13,6 +14,8 @@ DEFINE_AUTO(struct elf_file *, elf_file_free)
 
 /* Its build id and inode. */
 struct image_identity elf_file_identity(const struct elf_file *file);
+
+struct image_layout elf_file_layout(const struct elf_file *file);
 
 /* False only if the file cannot run on `architecture`, as uname names it. */
 bool elf_file_suits(const struct elf_file *file, const char *architecture);

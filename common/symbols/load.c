@@ -76,6 +76,7 @@ void load_file_symbols(const struct symbolizer *symbolizer, const struct locatio
 
 	if (!file)
 		return;
+	entry->layout = elf_file_layout(file);
 
 	int r = elf_file_read_symbols(file, &entry->table);
 

@@ -3,6 +3,7 @@ common_sources += files(
   'code_file.c',
   'elf_file.c',
   'kernel.c',
+  'layout.c',
   'load.c',
   'saved.c',
   'symbolizer.c',

@@ -9,6 +9,8 @@ int symbolizer_remember(struct symbolizer *saved, struct image *image,
 	if (!entry)
 		return -ENOMEM;
 	TEXT_COPY(entry->problem, function->problem ? function->problem : "");
+	if (function->layout)
+		entry->layout = *function->layout;
 	if (!function->name)
 		return 0;
 	return symbol_table_add(&entry->table, function->start, function->end, function->name, 0);
@@ -54,17 +56,26 @@ static json_t *functions_to_json(const struct symbol_table *table)
 	return MOVE(functions);
 }
 
+static json_t *layout_to_json(const struct image_layout *layout)
+{
+	if (!layout->count)
+		return json_null();
+	return json_pack("{ss so}", "build_id", build_id_format(&layout->build_id).text, "segments",
+			 layout_segments_to_json(layout));
+}
+
 static json_t *entry_to_json(const struct image_symbols *entry)
 {
 	const struct image *image = entry->image;
 	const struct image_identity *id = &image->identity;
 
-	return json_pack("{so so sb ss so so so so so}", "path", json_text(image->path), "path_hex",
-			 bytes_to_json(image->path, strlen(image->path)), "kernel",
+	return json_pack("{so so sb ss so so so so so so}", "path", json_text(image->path),
+			 "path_hex", bytes_to_json(image->path, strlen(image->path)), "kernel",
 			 image_in_kernel(image), "build_id", build_id_format(&id->build_id).text,
 			 "inode", json_hex(id->inode), "major", json_count(id->major), "minor",
 			 json_count(id->minor), "problem", json_text_or_null(entry->problem),
-			 "functions", functions_to_json(&entry->table));
+			 "layout", layout_to_json(&entry->layout), "functions",
+			 functions_to_json(&entry->table));
 }
 
 json_t *symbolizer_to_json(const struct symbolizer *saved)
@@ -90,15 +101,26 @@ static struct image *image_from_json(const json_t *json)
 	return image_new(path, json_is_true(json_object_get(json, "kernel")), &id);
 }
 
+static int layout_from_json(const json_t *json, struct image_layout *layout)
+{
+	struct build_id *id = &layout->build_id;
+
+	id->size = (uint8_t)bytes_from_text(json_get_text(json, "build_id"), id->bytes,
+					    sizeof(id->bytes));
+	return layout_segments_from_json(json_object_get(json, "segments"), layout);
+}
+
 static int entry_from_json(struct symbolizer *saved, const json_t *json)
 {
 	AUTO(image_unref) struct image *image = image_from_json(json);
-	struct function function = { .problem = json_get_text(json, "problem") };
+	struct image_layout layout = { 0 };
+	struct function function = { .problem = json_get_text(json, "problem"), .layout = &layout };
 	const json_t *item;
 	size_t index;
 
 	if (!image || !json_get_text(json, "path_hex"))
 		return image ? -EBADMSG : -ENOMEM;
+	TRY(layout_from_json(json_object_get(json, "layout"), &layout));
 	TRY(symbolizer_remember(saved, image, &function));
 	json_array_foreach (json_object_get(json, "functions"), index, item) {
 		const char *start = json_string_value(json_array_get(item, 0));

@@ -77,11 +77,13 @@ struct image_symbols *symbolizer_entry(struct symbolizer *symbolizer, struct ima
 static struct function look_up(const struct image_symbols *entry, uint64_t offset, uint64_t shift)
 {
 	const struct symbol *symbol = symbol_table_find(&entry->table, offset + shift);
+	const struct image_layout *layout = entry->layout.count ? &entry->layout : NULL;
 
 	if (!symbol)
-		return (struct function){ .problem = entry->problem[0] ? entry->problem : NULL };
+		return (struct function){ .problem = entry->problem[0] ? entry->problem : NULL,
+					  .layout = layout };
 	return (struct function){ symbol_name(&entry->table, symbol), symbol->start - shift,
-				  symbol->end - shift, NULL };
+				  symbol->end - shift, NULL, layout };
 }
 
 static struct function find_in_kernel(struct symbolizer *symbolizer,

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "capture/capture.h"
+#include "symbols/layout.h"
 
 /* An address, and what it was part of. */
 struct location {
@@ -12,9 +13,10 @@ struct location {
 };
 
 struct function {
-	const char *name;    /* NULL if unknown */
-	uint64_t start, end; /* as mapping_offset() counts */
-	const char *problem; /* why the image has no names at all; else NULL */
+	const char *name;		   /* NULL if unknown */
+	uint64_t start, end;		   /* as mapping_offset() counts */
+	const char *problem;		   /* why the image has no names at all; else NULL */
+	const struct image_layout *layout; /* the image's, even without a name; NULL if unknown */
 };
 
 /* Into the file; in the kernel, and in memory that no file backs, the address itself. */
