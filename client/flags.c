@@ -43,8 +43,11 @@ static int check_for(const char *value, struct error *error)
 const struct flag_spec flag_specs[FLAG_COUNT] = {
 	[FLAG_OUTPUT] = { "output", "FILE", .help = "write the data here; - is standard output",
 			  .letter = 'o' },
-	[FLAG_FORMAT] = { "format", "FORMAT", .help = "perf (the default), perf-samples or records",
+	[FLAG_FORMAT] = { "format", "FORMAT",
+			  .help = "perf (the default), perf-samples, records, bolt or llvm",
 			  .check = check_format },
+	[FLAG_IMAGE] = { "image", "NAME",
+			 .help = "for bolt and llvm: a path, file name or build id" },
 	[FLAG_RECORDING] = { "recording", "NAME", .help = "one of the daemon's recordings" },
 	[FLAG_TOP] = { "top", "N", .help = "rows in each list (default 20), or all" },
 	[FLAG_SORT] = { "sort", "KEY",

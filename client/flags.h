@@ -9,6 +9,7 @@
 enum flag {
 	FLAG_OUTPUT,
 	FLAG_FORMAT,
+	FLAG_IMAGE,
 	FLAG_RECORDING,
 	FLAG_TOP,
 	FLAG_SORT,
@@ -43,7 +44,7 @@ typedef uint64_t flag_set;
 	 BIT(FLAG_CPU))
 
 /* Those that query_set() knows, and that the daemon takes as parameters. */
-#define QUERY_FLAGS (RANKING_FLAGS | FILTER_FLAGS | BIT(FLAG_TAIL))
+#define QUERY_FLAGS (RANKING_FLAGS | FILTER_FLAGS | BIT(FLAG_TAIL) | BIT(FLAG_IMAGE))
 
 /* Those of any command that takes WHAT. */
 #define SUBJECT_FLAGS (BIT(FLAG_RECORDING) | FILTER_FLAGS | FILE_FLAGS)

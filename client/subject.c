@@ -145,7 +145,8 @@ int subject_export(const struct invocation *call, const struct subject *subject,
 
 	struct path route = path_format("/v1/snapshots/%s/export?format=%s", subject->snapshot,
 					output->format->name);
-	struct request request = { "GET", route.text, FILTER_FLAGS | BIT(FLAG_TAIL), true };
+	struct request request = { "GET", route.text,
+				   FILTER_FLAGS | BIT(FLAG_TAIL) | BIT(FLAG_IMAGE), true };
 
 	if (text_equal(subject->snapshot, "latest"))
 		request.forwarded |= BIT(FLAG_RECORDING);

@@ -21,6 +21,7 @@ static int run(const struct invocation *call)
 			    "export needs -o FILE, or -o - for standard output");
 	TRY(subject_resolve(call, &subject));
 	TRY(output_open(&output, path, format, subject.path, call->error));
+	TRY(export_check_image(output.format, &call->query, call->error));
 	TRY(subject_export(call, &subject, &output));
 	if (output.is_stdout)
 		return 0;
@@ -34,12 +35,13 @@ static int run(const struct invocation *call)
 const struct command export_command = {
 	.name = "export",
 	.operand = &subject_operand,
-	.flags = SUBJECT_FLAGS | BIT(FLAG_OUTPUT) | BIT(FLAG_FORMAT) | BIT(FLAG_TAIL),
+	.flags = SUBJECT_FLAGS | BIT(FLAG_OUTPUT) | BIT(FLAG_FORMAT) | BIT(FLAG_TAIL) |
+		 BIT(FLAG_IMAGE),
 	.purpose = "write a snapshot or a file for another tool",
-	.details =
-		"Writes the trace for another tool. Format perf is the raw trace as perf.data,\n"
-		"perf-samples has its records as ordinary samples, and records is what dump\n"
-		"prints. The file appears whole or not at all, and only its owner may read it.\n",
+	.details = "Writes the trace for another tool. Format perf is the raw trace as perf.data,\n"
+		   "perf-samples has its records as ordinary samples, and records is what dump\n"
+		   "prints. The file appears whole or not at all, and only its owner may read it.\n"
+		   "Formats bolt and llvm are one image's profile, for BOLT and llvm-profgen.\n",
 	.example = "latest --format perf -o perf.data",
 	.run = run,
 };

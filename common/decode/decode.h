@@ -54,6 +54,7 @@ struct sample {
 
 	const struct etm_event *trace; /* NULL for other sources */
 	size_t trace_count;
+	uint64_t batch; /* counts a CPU's batches, so that a jump shows where a filter took some */
 
 	/* As recorded: an SPE record's packets, or a whole PERF_RECORD_SAMPLE. */
 	const uint8_t *raw;

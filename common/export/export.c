@@ -6,6 +6,8 @@ static const struct export_format formats[] = {
 	{ "perf", "application/octet-stream", true, export_perf },
 	{ "perf-samples", "application/octet-stream", true, export_perf_samples },
 	{ "records", "application/x-ndjson", false, export_records },
+	{ "bolt", "text/plain", false, export_bolt },
+	{ "llvm", "text/plain", false, export_llvm },
 };
 
 int export_format_find(const char *name, const struct export_format **ret, struct error *error)

@@ -18,5 +18,9 @@ struct export_format {
 	int (*write)(const struct export_job *job);
 };
 
-/* "perf", "perf-samples" or "records". -EINVAL, with the list of formats, for any other name. */
+/* -EINVAL, with the list of formats, for an unknown name. */
 int export_format_find(const char *name, const struct export_format **ret, struct error *error);
+
+/* -EINVAL if the query names an image, and the format is not for one. */
+int export_check_image(const struct export_format *format, const struct query *query,
+		       struct error *error);

@@ -3,6 +3,8 @@
 
 #include "export/export.h"
 
+int export_bolt(const struct export_job *job);
+int export_llvm(const struct export_job *job);
 int export_perf(const struct export_job *job);
 int export_perf_samples(const struct export_job *job);
 int export_records(const struct export_job *job);

@@ -1,5 +1,10 @@
 common_sources += files(
+  'compilers.c',
   'export.c',
+  'flow.c',
+  'flow_choice.c',
+  'flow_samples.c',
+  'flow_trace.c',
   'json_lines.c',
   'perf.c',
   'perf_etm.c',

@@ -20,6 +20,10 @@ int query_set(struct query *query, const char *name, const char *value, struct e
 		query->top = number;
 	} else if (text_equal(name, "tail")) {
 		r = parse_number_in(value, 1, INT64_MAX, &query->tail, error);
+	} else if (text_equal(name, "image")) {
+		TEXT_COPY(query->image, value);
+		if (!value[0] || !text_equal(query->image, value))
+			r = FAIL(error, -EINVAL, "give a path, a file name or a build id");
 	} else if (text_equal(name, "sort")) {
 		TEXT_COPY(query->sort, value);
 	} else {

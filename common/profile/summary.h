@@ -10,6 +10,8 @@
 /* What was asked for: the flags of a command, or the parameters of a route. */
 struct query {
 	struct filter filter;
+	char image[1024]; /* for a compiler's profile: a path, a file name or a build id */
+
 	size_t top;    /* 0 for all rows */
 	char sort[32]; /* empty for the default */
 	uint64_t tail; /* for records: only the last so many; 0 for all */

@@ -186,6 +186,7 @@ static int export_to_file(struct reading *reading)
 {
 	SCOPED(snapshot_clear) struct snapshot snapshot = { 0 };
 
+	TRY(export_check_image(reading->format, &reading->query, &reading->error));
 	TRY(open_snapshot(reading, &snapshot));
 
 	struct path scratch = store_scratch_path(reading->service->store);

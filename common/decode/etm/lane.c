@@ -83,6 +83,7 @@ static int deliver(struct lane *lane, const struct etm_event *events, size_t cou
 {
 	lane->sample.trace = events;
 	lane->sample.trace_count = count;
+	lane->sample.batch += count > 0;
 	return count ? sample_deliver(lane->job, &lane->sample) : 0;
 }
 
@@ -163,7 +164,9 @@ int lane_start(struct lane *lane, const struct chunk *chunk, int32_t cpu)
 	lane->running = true;
 	lane->announced = lane->in_missing_code = false;
 	lane->context = (struct etm_context){ 0 };
-	lane->sample = (struct sample){ .cpu = cpu, .event = lane->cpu->event, .chunk = chunk };
+	lane->sample = (struct sample){
+		.cpu = cpu, .event = lane->cpu->event, .batch = lane->sample.batch, .chunk = chunk
+	};
 	find_thread(lane);
 	return 0;
 }
