@@ -3,6 +3,7 @@ unit_tests = [
   'branch_profile',
   'budget',
   'code',
+  'compilers',
   'config',
   'cpulist',
   'diagnosis',
