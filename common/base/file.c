@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
+#include "base/map.h"
+
 #define BLOCK_SIZE (64 * KIB)
 
 struct path path_format(const char *format, ...)
@@ -130,6 +132,14 @@ int file_read_number(const char *path, int64_t *ret)
 bool file_exists(const char *path)
 {
 	return access(path, F_OK) == 0;
+}
+
+uint64_t file_version(const struct stat *status)
+{
+	uint64_t changed =
+		(uint64_t)status->st_ctim.tv_sec << 30 | (uint64_t)status->st_ctim.tv_nsec;
+
+	return hash_pair(changed, (uint64_t)status->st_size) | 1;
 }
 
 int file_open_scratch(const char *directory, struct error *error)

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/vec.h"
@@ -38,6 +39,9 @@ int file_read_line(const char *path, char *line, size_t size);
 int file_read_number(const char *path, int64_t *ret);
 
 bool file_exists(const char *path);
+
+/* Changes when the file is written, even in place. Never 0. */
+uint64_t file_version(const struct stat *status);
 
 /* Opens a file that has no name, in `directory`, or if that is NULL in $TMPDIR or /tmp. */
 int file_open_scratch(const char *directory, struct error *error);

@@ -30,6 +30,12 @@ struct image_identity {
 	uint32_t major, minor;
 };
 
+/* An overlay may put the number of its layer into the high bits of what stat() gives. */
+static inline bool same_inode(uint64_t a, uint64_t b)
+{
+	return (a ^ b) << 16 == 0;
+}
+
 struct image {
 	atomic_uint references;
 	enum image_kind kind;

@@ -63,12 +63,19 @@ static int apply_mapping(struct timeline *timeline, struct perf_record *record, 
 
 	struct image_identity identity = { 0 };
 
-	if (is_mmap2 && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+	/* The kernel lets one user's request for build ids set the flag on other users' records. */
+	bool has_build_id = record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID && body.build_id_size &&
+			    body.build_id_size <= sizeof(body.build_id) && !body.unused[0];
+
+	if (is_mmap2 && has_build_id)
 		identity.build_id = build_id_from(body.build_id, body.build_id_size);
 	else
 		identity = (struct image_identity){ .inode = body.inode,
 						    .major = body.major,
 						    .minor = body.minor };
+
+	if (timeline->identify)
+		timeline->identify(timeline->identify_context, body.pid, path, &identity);
 
 	AUTO(image_unref)
 	struct image *image = image_new(path, mode == PERF_RECORD_MISC_KERNEL, &identity);

@@ -50,6 +50,11 @@ struct timeline {
 	struct space *kernel;
 	VEC(cpu_schedule) schedules; /* by CPU */
 	uint64_t last_serial;
+
+	/* On a live machine, improves on what a record says of a mapped file. May be NULL. */
+	void (*identify)(void *context, int32_t pid, const char *path,
+			 struct image_identity *identity);
+	void *identify_context;
 };
 
 /* A thread at one time. */

@@ -17,7 +17,7 @@ static const char *mismatch(const struct symbolizer *symbolizer, const struct im
 	if (symbolizer->capture && !elf_file_suits(file, symbolizer->capture->host.architecture))
 		return "the file here is for another architecture";
 	/* Whoever gives --symfs vouches for the copies in it. */
-	if (wanted->inode && wanted->inode != found.inode && !symbolizer->symfs)
+	if (wanted->inode && !same_inode(wanted->inode, found.inode) && !symbolizer->symfs)
 		return "the file is not the one that ran";
 	return NULL;
 }

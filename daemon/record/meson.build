@@ -2,6 +2,7 @@ daemon_sources += files(
   'choice.c',
   'clock_probe.c',
   'event.c',
+  'file_ids.c',
   'freeze.c',
   'plan.c',
   'plan_etm.c',

@@ -119,6 +119,10 @@ static int scan_mappings(struct scan *scan, int32_t pid, const char *comm)
 		if (execed)
 			TRY(timeline_exec(scan->timeline, scan->since, pid, comm));
 
+		if (scan->timeline->identify)
+			scan->timeline->identify(scan->timeline->identify_context, pid, line.path,
+						 &line.identity);
+
 		AUTO(image_unref) struct image *image = image_new(line.path, false, &line.identity);
 
 		line.mapping.image = image;

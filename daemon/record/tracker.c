@@ -1,6 +1,7 @@
 #include "record/tracker.h"
 
 #include "base/clock.h"
+#include "record/file_ids.h"
 #include "record/procfs.h"
 #include "runtime/log.h"
 #include "runtime/mailbox.h"
@@ -31,6 +32,7 @@ struct tracker {
 
 	pthread_mutex_t timeline_lock;
 	struct timeline timeline;
+	struct file_ids file_ids;
 	uint64_t last_rescan, last_forget;
 	uint64_t modules_fingerprint;
 };
@@ -41,7 +43,9 @@ int tracker_new(struct tracker **ret)
 	if (!*ret)
 		return -ENOMEM;
 	**ret = (struct tracker){ .inbox_lock = PTHREAD_MUTEX_INITIALIZER,
-				  .timeline_lock = PTHREAD_MUTEX_INITIALIZER };
+				  .timeline_lock = PTHREAD_MUTEX_INITIALIZER,
+				  .timeline = { .identify = file_ids_identify,
+						.identify_context = &(*ret)->file_ids } };
 	return 0;
 }
 
@@ -51,6 +55,7 @@ void tracker_free(struct tracker *tracker)
 		return;
 	sideband_clear(&tracker->inbox);
 	timeline_clear(&tracker->timeline);
+	file_ids_clear(&tracker->file_ids);
 	free(tracker->losses.items);
 	free(tracker);
 }

@@ -83,15 +83,10 @@ static int open_event(const struct watcher *watcher, struct watched_cpu *watched
 					 .data_size = watcher->ring_size };
 	struct perf_event_attr *attr = &request.attr.perf;
 
-	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->build_id = 1;
+	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
 	attr->watermark = 1;
 	attr->wakeup_watermark = (uint32_t)watcher->ring_size / 4;
-
-	int r = event_open(&watched->event, &request, step);
-
-	/* Before Linux 5.12 a mapping comes with its inode instead. */
-	attr->build_id = 0;
-	return r == -EINVAL ? event_open(&watched->event, &request, step) : r;
+	return event_open(&watched->event, &request, step);
 }
 
 static int open_cpu(struct watcher *watcher, int cpu, enum host_step *step)
