@@ -14,6 +14,7 @@ struct image_symbols {
 	struct image_layout layout;
 	char problem[PROBLEM_SIZE];
 	uint64_t last_used;
+	uint64_t version;   /* of the file at its path; 0 if it has a build id, or none is there */
 	int32_t failed_pid; /* another process may still lead to the file */
 	unsigned attempts;
 };

@@ -1,5 +1,8 @@
+#include "base/file.h"
 #include "symbols/cache.h"
 #include "symbols/code.h"
+
+#define LIVE_ATTEMPT 256
 
 uint64_t mapping_offset(const struct mapping *mapping, uint64_t address)
 {
@@ -97,13 +100,25 @@ static struct function find_in_kernel(struct symbolizer *symbolizer,
 	return look_up(&symbolizer->kernel, location->address, symbolizer->kernel_shift);
 }
 
+/* Without a build id, a file that is overwritten in place is the same image with other code. */
+static uint64_t version_of(const struct image *image)
+{
+	struct stat status;
+
+	if (image->identity.build_id.size || image->kind != IMAGE_FILE ||
+	    stat(image->path, &status) < 0 || !same_inode(status.st_ino, image->identity.inode))
+		return 0;
+	return file_version(&status);
+}
+
 static bool worth_trying(const struct symbolizer *symbolizer, const struct image_symbols *entry,
 			 int32_t pid)
 {
 	if (symbolizer->mode == SYMBOLS_SAVED || entry->image->kind != IMAGE_FILE)
 		return false;
-	return entry->attempts == 0 || (symbolizer->mode == SYMBOLS_LIVE && entry->problem[0] &&
-					entry->failed_pid != pid && entry->attempts < MAX_ATTEMPTS);
+	return entry->attempts == 0 ||
+	       (symbolizer->mode == SYMBOLS_LIVE && entry->problem[0] && entry->failed_pid != pid &&
+		entry->attempts < MAX_ATTEMPTS * LIVE_ATTEMPT);
 }
 
 struct function symbolizer_find(struct symbolizer *symbolizer, const struct location *location)
@@ -118,8 +133,10 @@ struct function symbolizer_find(struct symbolizer *symbolizer, const struct loca
 	if (!entry)
 		return (struct function){ 0 };
 	if (worth_trying(symbolizer, entry, location->pid)) {
+		entry->version = version_of(image);
 		load_file_symbols(symbolizer, location, entry);
-		entry->attempts++;
+		/* Processes that have exited must not use up the attempts of one that lives. */
+		entry->attempts += file_exists(PATH("/proc/%d", location->pid)) ? LIVE_ATTEMPT : 1;
 		entry->failed_pid = location->pid;
 	}
 	entry->last_used = symbolizer->jobs;
@@ -143,8 +160,10 @@ uint64_t function_reach(const struct function *function, const struct location *
 static bool evict(struct map_slot *slot, void *context)
 {
 	struct image_symbols *entry = slot->pointer;
+	uint64_t version = entry->version ? version_of(entry->image) : 0;
 
-	if (entry->table.symbols.count && entry->last_used >= *(uint64_t *)context)
+	if (entry->table.symbols.count && entry->last_used >= *(uint64_t *)context &&
+	    (!version || version == entry->version))
 		return false;
 	entry_free(entry);
 	return true;
