@@ -127,6 +127,12 @@ static int apply_switch(struct timeline *timeline, struct perf_record *record,
 		cursor_u32(&record->body);
 		other = (int32_t)cursor_u32(&record->body);
 	}
+	/* It comes by another ring than the switches, and may arrive after later ones. */
+	if (record->type == PERF_RECORD_ITRACE_START) {
+		timeline_running(timeline, id->cpu, id->time, &steady);
+		if (steady.until != TIME_NEVER)
+			return 0;
+	}
 	if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
 		/* A thread that has exited has no id left to report, but was announced. */
 		return id->tid == TID_UNKNOWN
