@@ -1,5 +1,8 @@
 #include "capture/space.h"
 
+/* Nothing reports an munmap, so a JIT's old ranges would pile up. They have no names to lose. */
+#define MAX_ANONYMOUS_MAPPINGS 4096
+
 DEFINE_AUTO(struct space *, space_unref)
 
 struct space *space_ref(struct space *space)
@@ -156,11 +159,17 @@ void space_forget_before(struct space *space, uint64_t horizon)
 {
 	size_t kept = 0;
 	size_t old_changes = 0;
+	size_t anonymous = 0;
 
 	if (!space)
 		return;
+	VEC_FOREACH (mapping, &space->mappings)
+		anonymous += mapping->image->kind == IMAGE_MEMORY;
 	VEC_FOREACH (mapping, &space->mappings) {
-		if (mapping->covered_at < horizon)
+		bool surplus = mapping->image->kind == IMAGE_MEMORY &&
+			       anonymous-- > MAX_ANONYMOUS_MAPPINGS && mapping->time < horizon;
+
+		if (surplus || mapping->covered_at < horizon)
 			image_unref(mapping->image);
 		else
 			space->mappings.items[kept++] = *mapping;

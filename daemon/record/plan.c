@@ -79,6 +79,13 @@ int plan_make(enum source source, const struct recording_config *config,
 	return 0;
 }
 
+void plan_reread_cpu(struct capture_cpu *cpu)
+{
+	cpu->midr = host_cpu_midr("", cpu->cpu);
+	if (cpu->tracer.kind != TRACER_NONE)
+		cpu->tracer = read_tracer(cpu->cpu, cpu->tracer.registers.configr);
+}
+
 void plan_clear(struct plan *plan)
 {
 	capture_free(MOVE(plan->description));

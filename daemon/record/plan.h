@@ -21,6 +21,9 @@ int plan_make(enum source source, const struct recording_config *config,
 	      struct error *error);
 void plan_clear(struct plan *plan);
 
+/* The registers of a CPU that was offline when the plan was made were absent, or wrong. */
+void plan_reread_cpu(struct capture_cpu *cpu);
+
 /* For whatever runs on that CPU. */
 struct event_request plan_request(const struct plan *plan, const struct capture_cpu *cpu);
 

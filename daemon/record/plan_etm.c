@@ -18,8 +18,7 @@ static bool read_register(int cpu, const char *name, uint32_t *ret)
 	return there;
 }
 
-/* An ETMv3 or PTM has none of these registers, and is left as TRACER_NONE. */
-static struct tracer read_tracer(int cpu, uint32_t configr)
+struct tracer read_tracer(int cpu, uint32_t configr)
 {
 	struct tracer tracer = { .registers.configr = configr };
 	struct tracer_registers *registers = &tracer.registers;

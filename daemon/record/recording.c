@@ -160,7 +160,7 @@ static bool follow_target(struct recording *recording)
 		return true;
 	recording_close_rings(recording);
 
-	int r = target_find(&recording->target, &recording->config, &text);
+	int r = target_find(&recording->target, &recording->config, recording->rings.count, &text);
 
 	if (r < 0)
 		obstacle_set(&recording->obstacle, r, text);
@@ -240,8 +240,7 @@ static int open_ring(struct recording *recording, struct recording_ring *slot,
 					      recording_attend_ring_callback, slot);
 	if (ring->event.aux)
 		recording->ticks = event_tick_conversion(&ring->event);
-	/* An offline CPU shows no MIDR. */
-	cpu->midr = host_cpu_midr("", cpu->cpu);
+	plan_reread_cpu(cpu);
 	if (slot->was_offline)
 		recording_note_recovery(recording, RECOVERY_CPU_ONLINE, ring->cpu);
 	slot->was_offline = false;

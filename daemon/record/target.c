@@ -1,7 +1,7 @@
 #include "record/target.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
 
 #include "base/file.h"
 
@@ -31,10 +31,28 @@ bool target_is_current(const struct target *target, const struct recording_confi
 	       stat(cgroup_path(config).text, &named) == 0 && held.st_ino == named.st_ino;
 }
 
-static int find_process(struct target *target, pid_t pid, struct error *error)
+/* Each thread needs an event on each CPU, and the socket and the store need descriptors too. */
+static int check_size(pid_t pid, size_t cpus, struct error *error)
+{
+	AUTO(closedir) DIR *threads = opendir(PATH("/proc/%d/task", pid));
+	struct rlimit limit;
+	size_t count = 0;
+
+	while (directory_next(threads))
+		count++;
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || count * cpus <= limit.rlim_cur / 2)
+		return 0;
+	error_hint(error, "record its cgroup, or fewer cpus");
+	return FAIL(error, -EMFILE, "process %d has %zu threads, too many to follow on %zu CPUs",
+		    pid, count, cpus);
+}
+
+static int find_process(struct target *target, pid_t pid, size_t cpus, struct error *error)
 {
 	bool sought_before = target->pid;
 
+	if (!sought_before)
+		TRY(check_size(pid, cpus, error));
 	target->pid = pid;
 	if (!sought_before)
 		target->fd = open(PATH("/proc/%d", pid), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -44,11 +62,12 @@ static int find_process(struct target *target, pid_t pid, struct error *error)
 	return FAIL(error, -ESRCH, "process %d is not running", pid);
 }
 
-int target_find(struct target *target, const struct recording_config *config, struct error *error)
+int target_find(struct target *target, const struct recording_config *config, size_t cpus,
+		struct error *error)
 {
 	fd_close(&target->fd);
 	if (config->pid)
-		return find_process(target, (pid_t)config->pid, error);
+		return find_process(target, (pid_t)config->pid, cpus, error);
 	target->fd = open(cgroup_path(config).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (target->fd >= 0)
 		return 0;

@@ -15,7 +15,8 @@ struct target {
 bool target_is_current(const struct target *target, const struct recording_config *config);
 
 /* A cgroup is found again when it is made anew. A pid that has been reused is not. */
-int target_find(struct target *target, const struct recording_config *config, struct error *error);
+int target_find(struct target *target, const struct recording_config *config, size_t cpus,
+		struct error *error);
 void target_clear(struct target *target);
 
 void target_aim(const struct target *target, struct event_request *request);

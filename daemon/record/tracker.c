@@ -9,7 +9,9 @@
 
 #define MAX_INBOX_SIZE (32 * MIB)
 #define MAX_TURNS_PER_CPU 65536
-#define RESCAN_SPACING NS_PER_SECOND
+/* A scan that itself causes a loss must not lead straight to the next. */
+#define SHORTEST_RESCAN_PAUSE NS_PER_SECOND
+#define RESCAN_PAUSE_FACTOR 20
 #define FORGET_SPACING (2 * NS_PER_SECOND)
 
 /* A frozen ring may wait this long for its decode, and still find its threads. */
@@ -33,7 +35,7 @@ struct tracker {
 	pthread_mutex_t timeline_lock;
 	struct timeline timeline;
 	struct file_ids file_ids;
-	uint64_t last_rescan, last_forget;
+	uint64_t next_rescan, last_forget;
 	uint64_t modules_fingerprint;
 };
 
@@ -153,8 +155,7 @@ static void take_inbox(struct tracker *tracker, struct update *update)
 	update->records = tracker->inbox;
 	update->now = tracker->delivered_until;
 	update->horizon = time_before(update->now, tracker->history + HISTORY_MARGIN);
-	update->rescan =
-		tracker->rescan_due && monotonic_now() - tracker->last_rescan > RESCAN_SPACING;
+	update->rescan = tracker->rescan_due && monotonic_now() >= tracker->next_rescan;
 	update->rescan_since = tracker->rescan_since;
 	tracker->inbox = (struct sideband_queue){ 0 };
 	tracker->rescan_due &= !update->rescan;
@@ -211,8 +212,14 @@ static int bring_up_to_date(struct tracker *tracker)
 	if (update.rescan) {
 		log_write(LOG_WARNING, EVENT("recovered", .cause = "lost_sideband"),
 			  "side-band records were lost; reading /proc again");
+
+		uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
+
 		TRY(procfs_scan(&tracker->timeline, update.rescan_since, update.now));
-		tracker->last_rescan = monotonic_now();
+
+		uint64_t pause = RESCAN_PAUSE_FACTOR * (clock_now(CLOCK_THREAD_CPUTIME_ID) - start);
+
+		tracker->next_rescan = monotonic_now() + MAX_OF(pause, SHORTEST_RESCAN_PAUSE);
 	}
 	if (now - tracker->last_forget > FORGET_SPACING) {
 		tracker->last_forget = now;

@@ -39,15 +39,15 @@ void rolling_set_budget(struct rolling *rolling, double cpus, uint64_t interval)
 	rolling->interval = interval;
 }
 
-/* The CPU time that may be spent now. */
+/* The CPU time that may be spent now. However large the budget, there is one thread to spend it. */
 static uint64_t available(struct rolling *rolling)
 {
 	HOLD(&rolling->lock);
-	struct budget *budget = &rolling->budget;
+	uint64_t span = MAX_OF(rolling->interval, NS_PER_SECOND);
 
-	return budget_allows(budget, monotonic_now(), MAX_OF(rolling->interval, NS_PER_SECOND))
-		       ? (uint64_t)budget->balance + 1
-		       : 0;
+	if (!budget_allows(&rolling->budget, monotonic_now(), span))
+		return 0;
+	return MIN_OF((uint64_t)rolling->budget.balance + 1, rolling->interval / 2);
 }
 
 static void charge_since(struct rolling *rolling, uint64_t start)

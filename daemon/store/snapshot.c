@@ -159,13 +159,27 @@ static int read_code(const char *directory, struct snapshot *snapshot, struct er
 	return symbolizer_read_code(snapshot->names, PATH("%s/" CODE_FILE, directory), error);
 }
 
+/* Decoding instruction trace can take minutes, for which the shared names cannot be spared. */
+static int collect_names(const struct capture *capture, struct live_names *live,
+			 struct symbolizer **ret)
+{
+	if (capture->source == SOURCE_ETM) {
+		AUTO(symbolizer_free) struct symbolizer *own = symbolizer_new_live();
+
+		return own ? capture_collect_names(capture, own, ret) : -ENOMEM;
+	}
+
+	int r = capture_collect_names(capture, live_names_acquire(live), ret);
+
+	live_names_release(live);
+	return r;
+}
+
 static int write_names(const char *directory, struct snapshot *snapshot, struct live_names *live)
 {
 	AUTO(symbolizer_free) struct symbolizer *collected = NULL;
-	int r = capture_collect_names(snapshot->capture, live_names_acquire(live), &collected);
 
-	live_names_release(live);
-	TRY(r);
+	TRY(collect_names(snapshot->capture, live, &collected));
 
 	AUTO(json_decref) json_t *names = symbolizer_to_json(collected);
 
