@@ -101,11 +101,12 @@ static bool follow_cpus(struct recorder *recorder, bool thorough)
 
 static void tick(struct recorder *recorder)
 {
-	bool thorough = ++recorder->ticks % TICKS_PER_CHECK == 0;
+	bool thorough = ++recorder->ticks % TICKS_PER_CHECK == 0 || recorder->context.check_due;
 
 	recorder->heartbeat = monotonic_now();
 	if (follow_cpus(recorder, thorough) || thorough)
 		maintain(recorder);
+	recorder->context.check_due = false;
 	VEC_FOREACH (recording, &recorder->recordings)
 		recording_attend(*recording);
 	pass_on_sideband(recorder);

@@ -32,6 +32,7 @@ struct recording_context {
 	uint64_t summary_window;
 	bool released;
 	bool status_changed;
+	bool check_due; /* a ring has stalled */
 };
 
 /* Why some event could not be opened. */

@@ -13,7 +13,7 @@ int ring_open(struct ring *ring, const struct event_request *request, enum head_
 	ring->position.kind = head;
 	ring->position.size = request->aux_size ? request->aux_size : request->data_size;
 	ring->read_until = ring->time_running = ring->format = 0;
-	ring->stalled = ring->refused = false;
+	ring->stalled = ring->refused = ring->fell_silent = false;
 	ring->opened_at = monotonic_now();
 	return 0;
 }
@@ -152,9 +152,19 @@ void ring_stop(struct ring *ring)
 	 * A buffer fault ends a run and leaves the hardware off, with no flag. After a full half
 	 * the driver begins a new run, whose records or padding would have moved the head by now.
 	 */
-	if (ended_unasked && ring->run_ended && ring->position.value == before &&
-	    before % (ring->position.size / 2))
-		ring->past.buffer_faults++;
+	ring->fell_silent = ended_unasked && ring->run_ended && ring->position.value == before &&
+			    before % (ring->position.size / 2);
+}
+
+/* A CPU that goes offline ends a run in the same way, but then no new run begins. */
+static void explain_silence(struct ring *ring)
+{
+	ring->fell_silent = false;
+	ring->run_ended = true;
+	ring_drain(ring);
+	ring->past.buffer_faults += !ring->run_ended;
+	ring->stalled |= ring->run_ended;
+	ring->run_ended = false;
 }
 
 void ring_start(struct ring *ring)
@@ -169,6 +179,8 @@ void ring_start(struct ring *ring)
 	event_enable(&ring->event);
 	VEC_FOREACH (follower, &ring->followers)
 		event_enable(follower);
+	if (ring->fell_silent)
+		explain_silence(ring);
 }
 
 struct ring_counts ring_counts(const struct ring *ring)

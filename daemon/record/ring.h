@@ -42,10 +42,11 @@ struct ring {
 	uint64_t time_running;
 	struct ring_copy retained; /* what the last event held when it was closed */
 
-	bool run_ended; /* and no new one is known to have begun */
-	bool refused;	/* the driver would not start */
-	bool truncated; /* the kernel has disabled the event */
-	bool stalled;	/* it did not run between the last two stops */
+	bool run_ended;	  /* and no new one is known to have begun */
+	bool fell_silent; /* by itself and with no flag, before the last stop */
+	bool refused;	  /* the driver would not start */
+	bool truncated;	  /* the kernel has disabled the event */
+	bool stalled;	  /* it did not run between the last two stops, or did not start again */
 };
 
 /* Leaves it stopped. `head` tells how an AUX ring's head moves, which only its PMU decides. */

@@ -135,6 +135,7 @@ static void hand_over(struct reading *reading)
 	struct ring *ring = &slot->ring;
 
 	slot->last_turn = ring->stopped_at;
+	context->check_due |= ring->stalled;
 	recording_report_faults(slot);
 
 	struct turn *turn = reading->end > ring->read_until ? calloc(1, sizeof(*turn)) : NULL;

@@ -129,6 +129,18 @@ def test_overflow_and_truncation_are_gaps_and_recording_goes_on(guest, coresight
 
 
 @pytest.mark.once
+def test_doctor_opens_the_tracers_and_the_branch_pmu(coresight, branch_pmu, service):
+    def causes():
+        return {each["source"]: each["cause"] for each in service.ctl("doctor")["sources"]}
+
+    coresight.load("etr")
+    branch_pmu.load()
+    assert causes() == dict(spe=None, sample=None, etm=None, branch=None)
+    service.start(source="etm")
+    assert causes()["etm"] == "busy"
+
+
+@pytest.mark.once
 def test_options_reach_the_tracer(coresight, service, etm):
     etm("etf", sink="tmc_etf0", user="no", timestamps="no", cycle_counts="yes",
         address_filter="filter 0xffff800008000000/0x1000")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from service import Service, consecutive, serials
+from service import Service, consecutive, function_row, serials
 
 MENDED_WITHIN_SECONDS = 2
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
@@ -13,13 +13,17 @@ ONLINE = "/sys/devices/system/cpu/cpu1/online"
 def seconds_until_recording(guest, cause):
     """Runs `cause`, then times, on the guest's clock, how long CPU 1 writes no record."""
     return float(guest.run(f"""
-        state() {{ local all=$(</sys/kernel/debug/spe_model/state); echo "${{all#*cpu=1}}"; }}
-        records() {{ [[ $(state) =~ records=([0-9]+) ]]; echo ${{BASH_REMATCH[1]}}; }}
+        # No subshells: a fork takes longer under emulation than the daemon does.
+        look() {{
+            read -rd '' all </sys/kernel/debug/spe_model/state
+            unit=${{all#*cpu=1}}
+            [[ $unit =~ records=([0-9]+) ]]; records=${{BASH_REMATCH[1]}}
+        }}
         {cause}
         start=$EPOCHREALTIME
-        while [[ $(state) =~ pending=[1-9] ]]; do :; done
-        stuck=$(records)
-        while (( $(records) == stuck )); do sleep 0.02; done
+        while look; [[ $unit =~ pending=[1-9] ]]; do :; done
+        stuck=$records
+        while look; (( records == stuck )); do :; done
         echo $(( ${{EPOCHREALTIME/./}} - ${{start/./}} ))e-6""", timeout=60).stdout)
 
 
@@ -69,11 +73,12 @@ def test_cpu_that_goes_offline_is_recorded_again(guest, service, model):
     print("hotplug", took)
     assert took < MENDED_WITHIN_SECONDS
     online = service.await_recording(lambda now: now["cpus"][1]["state"] == "recording")
-    assert (online["recoveries"]["cpu_offline"], online["recoveries"]["cpu_online"]) == (1, 1)
+    counted = {cause: count for cause, count in online["recoveries"].items() if count}
+    assert counted == {"cpu_offline": 1, "cpu_online": 1}
     assert online["cpus"][1]["position_bytes"] >= offline["cpus"][1]["position_bytes"] > 0
 
     guest.run("taskset -c 1 busy 0.5")
-    assert "busy_function" in [row["name"] for row in service.ctl("snapshot --cpu 1")["functions"]]
+    assert function_row(service.ctl("snapshot --cpu 1 --comm busy"), "busy_function")
     found = serials(service.records(), 1)
     assert consecutive(found) and found[0] == 1
 
@@ -86,7 +91,7 @@ def test_cpu_that_went_and_came_back_unseen_is_recorded_again(guest, service):
     print("unseen hotplug", took)
     assert took < MENDED_WITHIN_SECONDS
     status = service.await_recording(lambda now: now["recoveries"]["cpu_online"] == 1)
-    assert status["recoveries"]["cpu_offline"] == 1
+    assert status["recoveries"]["cpu_offline"] == 1 and sum(status["recoveries"].values()) == 2
 
 
 @pytest.mark.once
@@ -132,15 +137,15 @@ def test_kpti_is_named_by_the_doctor_and_by_the_fallback(private_guest):
     with private_guest(kpti=True, model=None) as guest:
         guest.run("modprobe arm_spe_pmu", check=False)
         service = Service(guest)
-        spe, sample = service.ctl("doctor")["sources"]
+        spe, sample = service.ctl("doctor")["sources"][:2]
         assert (spe["available"], spe["cause"], sample["available"]) == (False, "kpti", True)
         assert "kpti=off" in spe["remedy"]
 
         service.start()
         guest.run("busy 1")
-        summary = service.ctl("snapshot")
+        summary = service.ctl("snapshot --comm busy")
         assert summary["source"] == "sample" and "KPTI" in summary["source_reason"]
-        assert "busy_function" in [row["name"] for row in summary["functions"]]
+        assert function_row(summary, "busy_function")
 
 
 def test_doctor_notes_missing_context_ids(guest, service):

@@ -18,9 +18,9 @@ def take_snapshots(guest, quotas):
         set -e; knobs=/sys/module/arm_spe_pmu/parameters; state=/sys/kernel/debug/spe_model/state
         for quota in {" ".join(map(str, quotas))}; do
             echo $quota >$knobs/quota
-            while [[ $(<$state) =~ quota=[1-9] ]]; do :; done
+            while read -rd '' now <$state || [[ $now =~ quota=[1-9] ]]; do :; done
             http-get {SOCKET} '/v1/snapshots?top=1' POST
-            echo $(<$state)
+            read -rd '' now <$state || echo $now
         done""", timeout=900).stdout.splitlines()
     for summary, state in zip(lines[::2], lines[1::2]):
         units = [dict(field.split("=") for field in f"cpu={unit}".split())

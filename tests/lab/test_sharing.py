@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from service import consecutive, serials
+from service import consecutive, function_row, serials
 
 PERF_RECORD = "perf record --no-bpf-event -BN -a -e arm_spe_0// -o /tmp/lent.data"
 TICK_NS = 1_000_000
@@ -21,10 +21,10 @@ def test_perf_is_locked_out_until_the_pmu_is_lent(guest, service):
 
     assert service.recording()["state"] == "recording"
     guest.run("rm /tmp/lent.data*; busy 0.3")
-    summary = service.ctl("snapshot")
-    assert "busy_function" in [row["name"] for row in summary["functions"]]
+    summary = service.ctl("snapshot --comm busy")
+    assert function_row(summary, "busy_function")
     assert any("interrupted" in warning for warning in summary["quality"]["warnings"])
-    assert serials(service.records(), 0)[0] == 1
+    assert summary["window"]["seconds"] > by_perf["window"]["seconds"]
 
 
 def test_pmu_comes_back_when_the_client_is_killed(guest, service, model):
