@@ -1,8 +1,10 @@
 """What a live snapshot says."""
 import os
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -226,3 +228,29 @@ def test_lost_sideband_is_counted_and_proc_is_read_again(daemon, busy, cpus, spa
     assert (summary["functions"][0]["name"], summary["functions"][0]["comm"]) == (
         "busy_function", "unseen")
     assert "reading /proc again" in daemon.log.read_text()
+
+
+def test_perf_beside_the_daemon_gets_sound_mappings(daemon, build, folder, perf):
+    """One user's request for build ids would set the flag for them on perf's records as well."""
+    daemon.start()
+    data = folder / "beside.data"
+    subprocess.run([perf, "record", "-qBN", "-e", "cpu-clock", "-o", data, build / "tests/busy",
+                    "0.3"], check=True)
+    events = subprocess.run([perf, "script", "-i", data, "--show-mmap-events"], check=True,
+                            capture_output=True, text=True).stdout
+    mapping, = [line for line in events.splitlines() if "MMAP2" in line and "/busy" in line]
+    assert f" {(build / 'tests/busy').stat().st_ino} " in mapping and "busy_function" in events
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_program_overwritten_in_place_gets_its_new_names(daemon, folder, spawn, build_id):
+    daemon.start()
+    source = Path(__file__).parents[1] / "workloads/busy.c"
+    for name in "first_function", "second_function":
+        subprocess.run(["cc", "-O1", f"-Dbusy_function={name}", f"-Wl,--build-id={build_id}",
+                        "-o", folder / "built", source], check=True)
+        shutil.copy(folder / "built", folder / "program")
+        process = spawn(folder / "program", "600")
+        work(process.pid)
+        assert samples_in(daemon.snapshot(f"pid={process.pid}"), name) > 0
+        end(process)

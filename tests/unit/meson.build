@@ -17,6 +17,7 @@ unit_tests = [
   'pmu',
   'position',
   'ring_copy',
+  'sideband',
   'sizing',
   'spe_meaning',
   'spe_packet',
