@@ -149,6 +149,9 @@ static int publish(struct rolling *rolling, struct rolling_window *window,
 {
 	AUTO(json_decref) json_t *summary = NULL;
 
+	/* Intervals that ended during the last summary get none, or the queue would only grow. */
+	if (end->description->clock.monotonic < window->published_at)
+		return window_end_interval(window, end);
 	refresh_cgroups(rolling, window->current.profile);
 	TRY(window_end_interval(window, end));
 	end->description->losses.lost_sideband =
@@ -171,6 +174,7 @@ static int publish(struct rolling *rolling, struct rolling_window *window,
 	if (!publication.texts[0] || !publication.texts[1])
 		return -ENOMEM;
 	TEXT_COPY(publication.name, end->label.name);
+	window->published_at = monotonic_now();
 	replace_publication(rolling, window->serial, &publication);
 	return 0;
 }
@@ -178,7 +182,7 @@ static int publish(struct rolling *rolling, struct rolling_window *window,
 static void run_interval_end(struct message *message)
 {
 	AUTO(free) struct interval_end *end = CONTAINER_OF(message, struct interval_end, message);
-	AUTO(capture_free) struct capture *description = end->description;
+	AUTO(capture_free) __attribute__((unused)) struct capture *description = end->description;
 	struct rolling *rolling = end->receiver;
 	struct rolling_window *window = window_of(rolling, end->label.serial);
 

@@ -24,6 +24,8 @@ struct rolling_window {
 	struct byte_account bytes;
 	struct undecoded_bytes undecoded;
 	uint64_t position;
+
+	uint64_t published_at; /* CLOCK_MONOTONIC, when its last summary was finished */
 };
 
 /* Counts a turn whose capture, if it has one, has been lent a timeline. ETM needs `code`. */

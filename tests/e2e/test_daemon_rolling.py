@@ -59,7 +59,9 @@ def test_each_sample_counts_once_whatever_snapshots_are_taken(daemon, busy, cgro
         daemon.snapshot()
     process.kill()
     process.wait()
-    *_, final = publications(daemon, 3)
+    died = time.time()
+    final = daemon.rolling(lambda s: seconds_of(s["time"]) > died)
+    final = daemon.rolling(lambda s: s["time"] > final["time"])  # all of its turns came later
     assert final["counters"]["samples"] == daemon.snapshot()["totals"]["samples"] > 0
     assert final["counters"]["bytes"]["decoded"] == final["counters"]["bytes"]["position"]
 

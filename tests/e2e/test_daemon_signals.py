@@ -26,7 +26,7 @@ def test_sigusr2_snapshots_every_recording(daemon, busy):
             file.stat().st_size for file in daemon.stored(snapshot["id"]).iterdir())
 
 
-def test_a_burst_coalesces_and_its_last_signal_is_served(daemon, record_property):
+def test_a_burst_coalesces_and_its_last_signal_is_served(daemon, record_testsuite_property):
     daemon.start()
     began = time.time()
     for _ in range(100):
@@ -36,7 +36,7 @@ def test_a_burst_coalesces_and_its_last_signal_is_served(daemon, record_property
     wait_for(lambda: any(seconds_of(s["time"]) > last_sent for s in daemon.listed()))
     time.sleep(1.5)
     count = len(daemon.ids())
-    record_property("snapshots", count)
+    record_testsuite_property("snapshots_of_100_signals", count)
     # One at once, and then one for each second that the burst lasted.
     assert 1 <= count <= 3 + int(last_sent - began)
 

@@ -214,7 +214,8 @@ def snapshot_until_killed(daemon, delay, acknowledged):
     daemon.kill()
 
 
-def test_every_acknowledged_snapshot_survives_sigkill(daemon, sanitized, record_property):
+def test_every_acknowledged_snapshot_survives_sigkill(daemon, sanitized,
+                                                      record_testsuite_property):
     """200 kills, or 40 under the sanitizers, where the daemon is slow to start."""
     kills = 40 if sanitized else 200
     chance = random.Random(KILL_SEED)
@@ -232,8 +233,8 @@ def test_every_acknowledged_snapshot_survives_sigkill(daemon, sanitized, record_
         delay *= 0.8 if len(acknowledged) > before else 1.12
 
     listed = {snapshot["id"]: snapshot for snapshot in daemon.start().listed()}
-    record_property("figures", f"{kills} kills, {mid_write} in mid-write, "
-                    f"{len(acknowledged)} acknowledged, {len(listed)} listed")
+    record_testsuite_property("sigkill", f"{kills} kills, {mid_write} in mid-write, "
+                              f"{len(acknowledged)} acknowledged, {len(listed)} listed")
     assert mid_write and any(summary["totals"]["samples"] for summary in acknowledged.values())
     assert set(acknowledged) <= set(listed) == {path.name for path in daemon.stored("").iterdir()}
     for name, snapshot in listed.items():

@@ -17,6 +17,7 @@ unit_tests = [
   'pmu',
   'position',
   'ring_copy',
+  'rolling',
   'sideband',
   'sizing',
   'spe_meaning',

@@ -222,7 +222,10 @@ static void check_snapshot(const struct bench *bench)
 
 static struct bench bench_new(enum head_kind kind, uint64_t size, uint64_t max_record)
 {
-	struct bench bench = { .driver = { kind, size, max_record, malloc(size) },
+	struct bench bench = { .driver = { .kind = kind,
+					   .size = size,
+					   .max_record = max_record,
+					   .ring = malloc(size) },
 			       .position = { .kind = kind, .size = size } };
 
 	assert_non_null(bench.driver.ring);
