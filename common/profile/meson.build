@@ -13,5 +13,6 @@ common_sources += files(
   'rows.c',
   'setting.c',
   'sites.c',
+  'stack.c',
   'summary.c',
 )

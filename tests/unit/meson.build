@@ -24,6 +24,7 @@ unit_tests = [
   'spe_packet',
   'spe_profile',
   'spe_stream',
+  'stack',
   'timebase',
   'units',
   'window',
