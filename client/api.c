@@ -78,6 +78,11 @@ static size_t take_bytes(const char *data, size_t unit, size_t count, void *cont
 	return exchange->failure < 0 ? 0 : count;
 }
 
+static const char *parameter_of(const struct flag_spec *spec)
+{
+	return spec->parameter ? spec->parameter : spec->name;
+}
+
 static CURLU *url_of(const struct invocation *call, const struct request *request)
 {
 	AUTO(curl_url_cleanup) CURLU *url = curl_url();
@@ -86,9 +91,10 @@ static CURLU *url_of(const struct invocation *call, const struct request *reques
 		return NULL;
 	for (int flag = 0; flag < FLAG_COUNT; flag++)
 		if (call->flags[flag] && request->forwarded & BIT(flag) &&
-		    curl_url_set(url, CURLUPART_QUERY,
-				 PATH("%s=%.2048s", flag_specs[flag].name, call->flags[flag]),
-				 CURLU_APPENDQUERY | CURLU_URLENCODE))
+		    curl_url_set(
+			    url, CURLUPART_QUERY,
+			    PATH("%s=%.2048s", parameter_of(&flag_specs[flag]), call->flags[flag]),
+			    CURLU_APPENDQUERY | CURLU_URLENCODE))
 			return NULL;
 	return MOVE(url);
 }

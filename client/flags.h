@@ -14,6 +14,7 @@ enum flag {
 	FLAG_TOP,
 	FLAG_SORT,
 	FLAG_TAIL,
+	FLAG_MIN_DURATION,
 	FLAG_LAST,
 	FLAG_PID,
 	FLAG_TID,
@@ -55,6 +56,7 @@ struct flag_spec {
 	const char *help;
 	int (*check)(const char *value, struct error *error); /* may be NULL */
 	char letter;					      /* may be 0 */
+	const char *parameter; /* the daemon's name for it, if that differs */
 };
 
 extern const struct flag_spec flag_specs[FLAG_COUNT];

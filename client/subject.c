@@ -123,6 +123,7 @@ int subject_summarise(const struct invocation *call, const struct subject *subje
 static int export_file(const struct invocation *call, const char *path, struct output *output)
 {
 	SCOPED(loaded_file_clear) struct loaded_file file = { 0 };
+	SCOPED(text_list_clear) text_list notes = { 0 };
 
 	TRY(load_file(call, path, &file));
 
@@ -130,10 +131,13 @@ static int export_file(const struct invocation *call, const char *path, struct o
 				  .symbolizer = file.symbolizer,
 				  .query = &call->query,
 				  .fd = output_fd(output),
-				  .error = call->error };
+				  .error = call->error,
+				  .notes = &notes };
 
 	TRY(output_finish(output, output->format->write(&job), call->error));
 	print_warnings(file.capture);
+	VEC_FOREACH (note, &notes)
+		print_notice("note: %s", *note);
 	return 0;
 }
 
@@ -148,6 +152,7 @@ int subject_export(const struct invocation *call, const struct subject *subject,
 	struct request request = { "GET", route.text,
 				   FILTER_FLAGS | BIT(FLAG_TAIL) | BIT(FLAG_IMAGE), true };
 
+	request.forwarded |= BIT(FLAG_MIN_DURATION);
 	if (text_equal(subject->snapshot, "latest"))
 		request.forwarded |= BIT(FLAG_RECORDING);
 	return output_finish(output, api_download(call, &request, output_fd(output)), call->error);

@@ -19,6 +19,9 @@ static int run(const struct invocation *call)
 	if (!path)
 		return FAIL(call->error, WRONG_USAGE,
 			    "export needs -o FILE, or -o - for standard output");
+	if (call->flags[FLAG_MIN_DURATION] && !text_equal(format, "chrome"))
+		return FAIL(call->error, WRONG_USAGE,
+			    "--min-duration goes only with --format chrome");
 	TRY(subject_resolve(call, &subject));
 	TRY(output_open(&output, path, format, subject.path, call->error));
 	TRY(export_check_image(output.format, &call->query, call->error));
@@ -36,12 +39,13 @@ const struct command export_command = {
 	.name = "export",
 	.operand = &subject_operand,
 	.flags = SUBJECT_FLAGS | BIT(FLAG_OUTPUT) | BIT(FLAG_FORMAT) | BIT(FLAG_TAIL) |
-		 BIT(FLAG_IMAGE),
+		 BIT(FLAG_IMAGE) | BIT(FLAG_MIN_DURATION),
 	.purpose = "write a snapshot or a file for another tool",
 	.details = "Writes the trace for another tool. Format perf is the raw trace as perf.data,\n"
 		   "perf-samples has its records as ordinary samples, and records is what dump\n"
 		   "prints. The file appears whole or not at all, and only its owner may read it.\n"
-		   "Formats bolt and llvm are one image's profile, for BOLT and llvm-profgen.\n",
+		   "Formats bolt and llvm are one image's profile, for BOLT and llvm-profgen.\n"
+		   "Format chrome is a timeline of the calls in instruction trace.\n",
 	.example = "latest --format perf -o perf.data",
 	.run = run,
 };

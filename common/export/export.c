@@ -8,6 +8,7 @@ static const struct export_format formats[] = {
 	{ "records", "application/x-ndjson", false, export_records },
 	{ "bolt", "text/plain", false, export_bolt },
 	{ "llvm", "text/plain", false, export_llvm },
+	{ "chrome", "application/json", false, export_chrome },
 };
 
 int export_format_find(const char *name, const struct export_format **ret, struct error *error)

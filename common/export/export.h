@@ -9,6 +9,7 @@ struct export_job {
 	const struct query *query; /* its filter and tail apply */
 	int fd;
 	struct error *error;
+	text_list *notes; /* gets what the user should know of the export; may be NULL */
 };
 
 struct export_format {

@@ -126,6 +126,14 @@ void json_lines_count(struct json_lines *out, const char *key, bool known, uint6
 		put_literal(out, "null");
 }
 
+void json_lines_thousandths(struct json_lines *out, const char *key, uint64_t value)
+{
+	json_lines_count(out, key, true, value / 1000);
+	put_literal(out, ".");
+	for (unsigned place = 100; place; place /= 10)
+		put(out, &digits[value / place % 10], 1);
+}
+
 void json_lines_hex(struct json_lines *out, const char *key, bool known, uint64_t value)
 {
 	if (!known) {

@@ -26,6 +26,9 @@ void json_lines_text(struct json_lines *out, const char *key, const char *text);
 void json_lines_count(struct json_lines *out, const char *key, bool known, uint64_t value);
 void json_lines_hex(struct json_lines *out, const char *key, bool known, uint64_t value);
 
+/* `value` over 1,000, exactly. */
+void json_lines_thousandths(struct json_lines *out, const char *key, uint64_t value);
+
 void json_lines_boolean(struct json_lines *out, const char *key, bool value);
 void json_lines_null(struct json_lines *out, const char *key);
 

@@ -1,4 +1,6 @@
 common_sources += files(
+  'chrome.c',
+  'chrome_writer.c',
   'compilers.c',
   'export.c',
   'flow.c',

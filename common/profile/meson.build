@@ -1,4 +1,5 @@
 common_sources += files(
+  'calls.c',
   'count_branches.c',
   'count_trace.c',
   'counters.c',
@@ -7,6 +8,7 @@ common_sources += files(
   'gaps.c',
   'latency.c',
   'names.c',
+  'pace.c',
   'pieces.c',
   'profile.c',
   'ranking.c',

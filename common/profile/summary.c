@@ -24,6 +24,10 @@ int query_set(struct query *query, const char *name, const char *value, struct e
 		TEXT_COPY(query->image, value);
 		if (!value[0] || !text_equal(query->image, value))
 			r = FAIL(error, -EINVAL, "give a path, a file name or a build id");
+	} else if (text_equal(name, "min_duration") || text_equal(name, "min-duration")) {
+		query->min_duration_is_time = value[strspn(value, "0123456789")];
+		r = query->min_duration_is_time ? parse_duration(value, &query->min_duration, error)
+						: parse_number(value, &query->min_duration, error);
 	} else if (text_equal(name, "sort")) {
 		TEXT_COPY(query->sort, value);
 	} else {

@@ -15,6 +15,9 @@ struct query {
 	size_t top;    /* 0 for all rows */
 	char sort[32]; /* empty for the default */
 	uint64_t tail; /* for records: only the last so many; 0 for all */
+
+	uint64_t min_duration; /* for a timeline: nanoseconds, or instructions */
+	bool min_duration_is_time;
 };
 
 #define QUERY_DEFAULTS ((struct query){ .top = SUMMARY_DEFAULT_TOP })

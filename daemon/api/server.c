@@ -33,7 +33,7 @@ static const struct route {
 	{ "POST", "/v1/snapshots", RIGHT_ADMIN, FILTERS " top sort", route_take_snapshot },
 	{ "GET", "/v1/snapshots/*", RIGHT_READ, FILTERS " top sort", route_report_snapshot },
 	{ "DELETE", "/v1/snapshots/*", RIGHT_ADMIN, "recording", route_delete_snapshot },
-	{ "GET", "/v1/snapshots/*/export", RIGHT_ADMIN, FILTERS " format image tail",
+	{ "GET", "/v1/snapshots/*/export", RIGHT_ADMIN, FILTERS " format image tail min_duration",
 	  route_export_snapshot },
 	{ "POST", "/v1/release", RIGHT_ADMIN, "for until", route_release },
 	{ "POST", "/v1/resume", RIGHT_ADMIN, "lease", route_resume },
