@@ -36,6 +36,11 @@ static int join(struct interval_data *sum, const struct interval_data *later)
 	return later->profile ? profile_merge(sum->profile, later->profile) : 0;
 }
 
+static uint64_t length_of(const struct interval_data *interval)
+{
+	return interval->span.until - interval->span.from;
+}
+
 static void forget(struct rolling_window *window, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -118,11 +123,8 @@ int window_end_interval(struct rolling_window *window, const struct interval_end
 	interval->recorded = end->recorded;
 	interval->possible = end->possible;
 	add_to_counters(window);
-
-	struct interval_data *last = window->past.count ? VEC_LAST(&window->past) : NULL;
-
-	if (last && last->span.until - last->span.from < end->window / MAX_PARTS)
-		r = join(last, interval);
+	if (window->past.count && length_of(VEC_LAST(&window->past)) < end->window / MAX_PARTS)
+		r = join(VEC_LAST(&window->past), interval);
 	else if ((r = VEC_PUSH(&window->past, *interval)) == 0)
 		interval->profile = NULL;
 	profile_free(interval->profile);
@@ -184,7 +186,7 @@ static const char *empty_reason(const struct interval_data *whole, const struct 
 		return end->label.idle_reason;
 	if (whole->undecoded.skipped)
 		return "all data was skipped to stay within cpu-budget";
-	return whole->span.until - whole->span.from ? NULL : "the first interval has not ended yet";
+	return length_of(whole) ? NULL : "the first interval has not ended yet";
 }
 
 static void interval_clear(struct interval_data *interval)
