@@ -116,10 +116,11 @@ static void begin_reading(struct call *call, struct mailbox *thread, struct read
 		refuse_unknown(call);
 		return;
 	}
-	if (r == 0 && service->readings >= MAX_READINGS)
+	/* Half are kept for admins. */
+	if (r == 0 && service->readings >= MAX_READINGS / (call->peer.right == RIGHT_ADMIN ? 1 : 2))
 		r = FAIL(&plan.error, -EBUSY,
-			 "%d snapshots are being read already; try again in a moment",
-			 MAX_READINGS);
+			 "%u snapshots are being read already; try again in a moment",
+			 service->readings);
 
 	struct reading *reading = r == 0 ? malloc(sizeof(*reading)) : NULL;
 

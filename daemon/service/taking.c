@@ -32,6 +32,14 @@ static int write_snapshot(struct taking *taking, struct frozen *frozen, struct s
 	return store_commit(service->store, id, snapshot->manifest);
 }
 
+static bool lacks_timestamps(const struct capture *capture)
+{
+	VEC_FOREACH (option, &capture->options)
+		if (text_equal(option->name, "ts_enable"))
+			return !capture->ticks.mult;
+	return capture->source == SOURCE_SPE;
+}
+
 /* Refuses before anything is stored, so that a failed request leaves nothing behind. */
 static int check(struct taking *taking, const struct frozen *frozen)
 {
@@ -41,6 +49,10 @@ static int check(struct taking *taking, const struct frozen *frozen)
 	if (frozen->label.idle_reason[0] && !frozen->capture->chunks.count)
 		return FAIL(&taking->error, -ENODATA, "recording %s has nothing to snapshot: %s",
 			    frozen->label.name, frozen->label.idle_reason);
+	if (query->filter.last && lacks_timestamps(frozen->capture))
+		return FAIL(&taking->error, -EINVAL,
+			    "last: recording %s has no timestamps; leave it out, or set ts-enable",
+			    frozen->label.name);
 	return query->sort[0] ? counter_by_name(frozen->capture->source, query->sort, &sort,
 						&taking->error)
 			      : 0;

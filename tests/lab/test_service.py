@@ -104,12 +104,13 @@ def test_options_and_filters_reach_the_hardware(service, model):
 
 
 @pytest.mark.once
-def test_without_timestamps_records_still_count(service, model):
+def test_without_timestamps_records_still_count(guest, service, model):
     model.set(quota=0, burst=10)
     service.start(ts_enable="no")
     model.write(500)
     assert service.ctl("snapshot")["totals"]["samples"] == 1000
     assert {record["time"] for record in service.records()} == {None}
+    assert "no timestamps" in guest.run("armtrace-ctl snapshot --last 1s", check=False).stderr
 
 
 @pytest.mark.once
