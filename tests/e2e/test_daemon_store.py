@@ -144,9 +144,12 @@ def test_snapshots_of_format_1_stay_readable(daemon, fixture):
     summary = daemon.start(KEEP_ALL).report(name)
     assert daemon.ids() == [name]
     assert summary["totals"] == expected["totals"]
-    assert [{"name": row["name"], "samples": row["samples"]}
+    unit = "instructions" if summary["source"] == "etm" else "samples"
+    assert [{"name": row["name"], unit: row[unit]}
             for row in summary["functions"]] == expected["functions"]
-    assert len(daemon.ctl.records(name)) == expected["totals"]["samples"]
+    records = daemon.ctl.records(name)
+    assert sum(record.get("instructions", unit == "samples")
+               for record in records) == expected["totals"][unit]
 
 
 def test_a_snapshot_of_a_newer_format_is_left_alone_and_says_why(daemon):

@@ -1,6 +1,7 @@
 """Live instruction trace, against the emulator's own log of the traced program."""
 
 import json
+import re
 
 import pytest
 
@@ -101,6 +102,27 @@ def test_wrapped_ring_gives_an_exact_suffix(guest, coresight, service, etm, sink
     assert sum(block.instructions for block in trace.blocks[-3:]) <= len(pcs) < len(trace.pcs)
     assert_same(pcs, trace.pcs[-len(pcs):])
     assert not any(service.recording()["recoveries"].values())
+
+
+@pytest.mark.once
+def test_stored_snapshot_gives_a_timeline_and_compiler_profiles(guest, coresight, service, etm):
+    def export(arguments):
+        return guest.run(f"armtrace-ctl export latest -o - --format {arguments}").stdout
+
+    etm("etr")
+    trace = coresight.run(cpu=1, path="/home/worker/walk")
+    service.ctl("snapshot")
+    guest.run("rm /home/worker/walk")
+
+    calls = json.loads(export("chrome --tail 500 --min-duration 1ns"))["traceEvents"]
+    assert {call["name"] for call in calls if call.get("tid") == trace.pid} >= {"walk", "hot"}
+    taken = sum(after != before + 4 for before, after in zip(trace.pcs, trace.pcs[1:]))
+    edges = [line.split() for line in export("bolt --image walk").splitlines()]
+    assert sum(int(edge[3]) for edge in edges if edge[0] == "B") == taken
+    count, *lines = export("llvm --image walk").splitlines()
+    ranges = [re.fullmatch(r"(\w+)-(\w+):(\d+)", line.strip()) for line in lines[:int(count)]]
+    assert sum(((int(end, 16) - int(start, 16)) // 4 + 1) * int(times)
+               for start, end, times in (found.groups() for found in ranges)) == len(trace.pcs)
 
 
 @pytest.mark.once
