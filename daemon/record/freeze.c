@@ -15,6 +15,8 @@ static void copy_list_clear(copy_list *copies)
 static void stop_rings(struct recording *recording)
 {
 	VEC_FOREACH (slot, &recording->rings)
+		ring_leave_sink_if_truncated(&slot->ring);
+	VEC_FOREACH (slot, &recording->rings)
 		if (event_is_open(&slot->ring.event))
 			ring_stop(&slot->ring);
 }

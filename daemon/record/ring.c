@@ -129,15 +129,29 @@ bool ring_needs_turn(const struct ring *ring)
 	       position_crossed_half(&ring->position, ring->read_until);
 }
 
+static void disable_events(const struct ring *ring)
+{
+	event_disable(&ring->event);
+	VEC_FOREACH (follower, &ring->followers)
+		event_disable(follower);
+}
+
+void ring_leave_sink_if_truncated(struct ring *ring)
+{
+	if (!ring_holds_instructions(ring))
+		return;
+	ring_drain(ring);
+	if (ring->truncated)
+		disable_events(ring);
+}
+
 void ring_stop(struct ring *ring)
 {
 	ring_drain(ring);
 
 	uint64_t before = ring->position.value;
 
-	event_disable(&ring->event);
-	VEC_FOREACH (follower, &ring->followers)
-		event_disable(follower);
+	disable_events(ring);
 	ring->stopped_at = monotonic_now();
 
 	bool ended_unasked = ring->position.kind == HEAD_WRAPPED && ring->run_ended &&

@@ -77,6 +77,12 @@ void ring_drain(struct ring *ring);
 /* Whether to stop and start it now: to read it in time, or to mend it. */
 bool ring_needs_turn(const struct ring *ring);
 
+/*
+ * Call for each ring of a sink before stopping any. The last tracer to stop gets the sink's trace,
+ * but one whose run was truncated has nowhere to put it.
+ */
+void ring_leave_sink_if_truncated(struct ring *ring);
+
 /* After this its position is exact, and it may be copied. Starting it again mends any fault. */
 void ring_stop(struct ring *ring);
 void ring_start(struct ring *ring);

@@ -166,6 +166,8 @@ static void take_turn(struct recording_ring *first)
 		if (share_sink(&first->ring, &slot->ring))
 			sink[count++].slot = slot;
 	for (size_t i = 0; i < count; i++)
+		ring_leave_sink_if_truncated(&sink[i].slot->ring);
+	for (size_t i = 0; i < count; i++)
 		ring_stop(&sink[i].slot->ring);
 
 	double share = alone ? 1 : (double)count / (double)recording_open_rings(recording);
