@@ -44,7 +44,7 @@ const struct flag_spec flag_specs[FLAG_COUNT] = {
 	[FLAG_OUTPUT] = { "output", "FILE", .help = "write the data here; - is standard output",
 			  .letter = 'o' },
 	[FLAG_FORMAT] = { "format", "FORMAT",
-			  .help = "perf (the default), perf-samples, records, chrome, bolt or llvm",
+			  .help = "one of those above; perf by default",
 			  .check = check_format },
 	[FLAG_IMAGE] = { "image", "NAME",
 			 .help = "for bolt and llvm: a path, file name or build id" },
