@@ -190,7 +190,8 @@ static int weigh_groups(struct listing *listing)
 	const struct ranking *ranking = listing->ranking;
 
 	listing->group_of_site = calloc(ranking->sites.count + 1, sizeof(uint32_t));
-	if (!listing->group_of_site)
+	listing->groups.items = vec_grow(NULL, &listing->groups.capacity, 1, sizeof(struct group));
+	if (!listing->group_of_site || !listing->groups.items)
 		return -ENOMEM;
 	for (size_t i = 0; i < ranking->sites.count; i++) {
 		const struct named_site *site = &ranking->sites.items[i];

@@ -74,7 +74,7 @@ static json_t *options_to_json(const struct capture *capture, bool filters)
 
 static json_t *selection_to_json(const struct filter *filter)
 {
-	if (filter_is_empty(filter))
+	if (!filter || filter_is_empty(filter))
 		return json_null();
 	return json_pack("{so* so* so* so* so* so*}", "pid",
 			 filter->has_pid ? json_integer(filter->pid) : NULL, "tid",

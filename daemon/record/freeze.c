@@ -110,6 +110,8 @@ int recordings_freeze(const recording_list *recordings, frozen_list *ret)
 	VEC_FOREACH (recording, recordings)
 		for (size_t i = 0; i < (*recording)->rings.count; i++)
 			TRY(VEC_PUSH(&copies, (struct ring_copy){ 0 }));
+	if (!copies.items)
+		return -ENODATA;
 	VEC_FOREACH (recording, recordings)
 		stop_rings(*recording);
 	VEC_FOREACH (recording, recordings) {
