@@ -44,7 +44,10 @@ def test_fault_is_mended_and_counted(guest, service, model, fault, cause, counte
 
     quality = service.ctl("snapshot")["quality"]
     found = serials(service.records(), 1)
-    assert consecutive(found) and found[0] == 1
+    # After a loss, 6.12 leaves the hardware writing outside any run until the restart, and the
+    # driver never publishes those records. Nothing else may be missing, and nothing repeated.
+    steps = [after - before for before, after in zip([0, *found], found)]
+    assert min(steps) == 1 and sum(step > 1 for step in steps) <= quality["truncations"]
     assert quality["truncations"] == (3 if fault == "loss" else 0)
     assert bool(quality["damaged_bytes"]) == (fault == "loss")
 
