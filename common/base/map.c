@@ -61,6 +61,22 @@ struct map_slot *map_insert(struct map *map, struct map_key key)
 	return slot;
 }
 
+void *map_object(struct map *map, struct map_key key, size_t size)
+{
+	struct map_slot *slot = map_find(map, key);
+
+	if (slot)
+		return slot->pointer;
+
+	AUTO(free) void *object = calloc(1, size);
+
+	slot = object ? map_insert(map, key) : NULL;
+	if (!slot)
+		return NULL;
+	slot->pointer = MOVE(object);
+	return slot->pointer;
+}
+
 static void remove_at(struct map *map, size_t hole)
 {
 	size_t mask = map->capacity - 1;

@@ -38,6 +38,9 @@ struct map_slot *map_find(const struct map *map, struct map_key key);
 /* The key's slot, with a zero value if it is new. NULL when memory runs out. */
 struct map_slot *map_insert(struct map *map, struct map_key key);
 
+/* What the key points to; if it is new, `size` zeroed bytes. NULL when memory runs out. */
+void *map_object(struct map *map, struct map_key key, size_t size);
+
 /* Removes the slots for which `drop` is true. It may be asked twice about one that it keeps. */
 void map_remove_if(struct map *map, bool (*drop)(struct map_slot *slot, void *context),
 		   void *context);

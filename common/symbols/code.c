@@ -47,20 +47,10 @@ void symbolizer_move_code(struct symbolizer *from, struct symbolizer *saved)
 
 struct image_code *code_cache_entry(struct code_cache *cache, struct image *image)
 {
-	struct map_slot *slot = map_find(&cache->images, image->key);
+	struct image_code *entry = map_object(&cache->images, image->key, sizeof(*entry));
 
-	if (slot)
-		return slot->pointer;
-
-	struct image_code *entry = calloc(1, sizeof(*entry));
-
-	slot = entry ? map_insert(&cache->images, image->key) : NULL;
-	if (!slot) {
-		free(entry);
-		return NULL;
-	}
-	entry->image = image_ref(image);
-	slot->pointer = entry;
+	if (entry && !entry->image)
+		entry->image = image_ref(image);
 	return entry;
 }
 

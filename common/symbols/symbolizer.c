@@ -60,20 +60,10 @@ void symbolizer_free(struct symbolizer *symbolizer)
 
 struct image_symbols *symbolizer_entry(struct symbolizer *symbolizer, struct image *image)
 {
-	struct map_slot *slot = map_find(&symbolizer->images, image->key);
+	struct image_symbols *entry = map_object(&symbolizer->images, image->key, sizeof(*entry));
 
-	if (slot)
-		return slot->pointer;
-
-	struct image_symbols *entry = calloc(1, sizeof(*entry));
-
-	slot = entry ? map_insert(&symbolizer->images, image->key) : NULL;
-	if (!slot) {
-		free(entry);
-		return NULL;
-	}
-	entry->image = image_ref(image);
-	slot->pointer = entry;
+	if (entry && !entry->image)
+		entry->image = image_ref(image);
 	return entry;
 }
 

@@ -23,12 +23,8 @@ static struct known_file *known_file(struct file_ids *ids, const struct stat *st
 {
 	if (ids->known.count >= MAX_KNOWN_FILES)
 		file_ids_clear(ids);
-
-	struct map_slot *slot = map_insert(&ids->known, KEY(status->st_dev, status->st_ino));
-
-	if (slot && !slot->pointer)
-		slot->pointer = calloc(1, sizeof(struct known_file));
-	return slot ? slot->pointer : NULL;
+	return map_object(&ids->known, KEY(status->st_dev, status->st_ino),
+			  sizeof(struct known_file));
 }
 
 /* False if the path does not lead to the file that was mapped. */
