@@ -43,8 +43,7 @@ static int check_for(const char *value, struct error *error)
 const struct flag_spec flag_specs[FLAG_COUNT] = {
 	[FLAG_OUTPUT] = { "output", "FILE", .help = "write the data here; - is standard output",
 			  .letter = 'o' },
-	[FLAG_FORMAT] = { "format", "FORMAT",
-			  .help = "one of those above; perf by default",
+	[FLAG_FORMAT] = { "format", "FORMAT", .help = "one of those above; perf by default",
 			  .check = check_format },
 	[FLAG_IMAGE] = { "image", "NAME",
 			 .help = "for bolt and llvm: a path, file name or build id" },

@@ -36,6 +36,9 @@ static int group_edges(struct listing *listing)
 	const struct profile *profile = listing->profile;
 	SCOPED(map_clear) struct map numbers = { 0 };
 
+	listing->rows.items = vec_grow(NULL, &listing->rows.capacity, 1, sizeof(struct row));
+	if (!listing->rows.items)
+		return -ENOMEM;
 	VEC_FOREACH (edge, &profile->edges.edges) {
 		const struct owner *owner = &profile->owners.items[edge->owner];
 		uint64_t from =
