@@ -3,10 +3,11 @@
 import collections
 import json
 import random
+import tarfile
 
 import pytest
 
-from service import SOCKET, consecutive, serials, until
+from service import SNAPSHOTS, SOCKET, consecutive, serials, until
 
 KIB = 1024
 LONGEST_RECORD = 64
@@ -29,9 +30,16 @@ def take_snapshots(guest, quotas):
                                     for unit in units]
 
 
-def stored_serials(guest, snapshot_id, cpu):
+def stored_files(guest):
+    """Each snapshot's data file, by id. As one archive, since each file is slow to share."""
+    guest.run(f"cd {SNAPSHOTS}; tar -cf /tmp/stored.tar */arm_spe_0.data; "
+              "install -m 644 /tmp/stored.tar /share/; rm /tmp/stored.tar")
+    with tarfile.open(guest.share / "stored.tar") as archive:
+        return {member.name.split("/")[0]: archive.extractfile(member).read() for member in archive}
+
+
+def stored_serials(data, cpu):
     """Reads the stored trace with no help from armtrace: the model's records open with their PC."""
-    data = (guest.share / "snapshots" / snapshot_id / "arm_spe_0.data").read_bytes()
     at, size = (int.from_bytes(data[offset:offset + 8], "little") for offset in (40, 48))
     end, found = at + size, []
     while at < end:
@@ -66,14 +74,13 @@ def test_200_snapshots_are_exact_at_every_depth_of_wrapping(guest, service, mode
     model.set(quota=0, burst=50)
     service.start({"max-snapshots": 0, "summary-interval": "1h"}, ring_size=ring, history="1h")
     taken = list(take_snapshots(guest, quotas))
-    guest.run("rm -rf /share/snapshots; cp -r /var/lib/armtrace/snapshots /share/; "
-              "chmod -R a+rX /share/snapshots")
+    stored = stored_files(guest)
 
     depths = collections.Counter()
     for summary, units in taken:
         assert summary["quality"]["damaged_bytes"] == 0
         for cpu, unit in zip(summary["window"]["cpus"], units, strict=True):
-            found = stored_serials(guest, summary["id"], cpu["cpu"])
+            found = stored_serials(stored[summary["id"]], cpu["cpu"])
             position = cpu["position_bytes"]
             assert consecutive(found) and found[-1] == unit["records"]
             assert cpu["samples"] == len(found)
@@ -88,7 +95,7 @@ def test_200_snapshots_are_exact_at_every_depth_of_wrapping(guest, service, mode
 
     last = service.records()
     for cpu, unit in zip(service.recording()["cpus"], taken[-1][1]):
-        assert serials(last, cpu["cpu"]) == stored_serials(guest, taken[-1][0]["id"], cpu["cpu"])
+        assert serials(last, cpu["cpu"]) == stored_serials(stored[taken[-1][0]["id"]], cpu["cpu"])
         assert cpu["position_bytes"] == unit["bytes"] + unit["padding"]
         assert cpu["wraps"] == cpu["position_bytes"] // ring
         assert cpu["overwritten_bytes"] == cpu["position_bytes"] - ring

@@ -25,10 +25,12 @@ static int event_open(void)
 					.sample_period = 1024,
 					.disabled = 1 };
 	FILE *file = fopen("/sys/bus/event_source/devices/arm_spe_0/type", "r");
+	char type[16];
 
-	if (!file || fscanf(file, "%u", &attr.type) != 1)
+	if (!file || !fgets(type, sizeof(type), file))
 		errx(1, "no SPE");
 	fclose(file);
+	attr.type = (__u32)strtoul(type, NULL, 10);
 
 	int event = (int)syscall(SYS_perf_event_open, &attr, -1, 0, -1, 0);
 	if (event < 0)
