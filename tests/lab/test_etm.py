@@ -58,7 +58,7 @@ def gap_counts(summary):
 
 @pytest.mark.parametrize("sink", ["etr", "trbe"])
 def test_snapshot_is_exact_and_outlives_the_binary(guest, coresight, service, etm, sink):
-    etm(sink)
+    etm(sink, model={"context": True})
     trace = coresight.run(cpu=1, path="/home/worker/walk")
     summary = service.ctl("snapshot")
     guest.run("rm /home/worker/walk; systemctl restart armtraced")
@@ -66,11 +66,25 @@ def test_snapshot_is_exact_and_outlives_the_binary(guest, coresight, service, et
     assert (summary["source"], summary["totals"]["instructions"]) == ("etm", len(trace.pcs))
     assert by_function(summary) == trace.counts()
     assert [(row["pid"], row["comm"]) for row in summary["processes"]] == [(trace.pid, "walk")]
-    assert summary["quality"]["attribution"] == ("context" if guest.context else "switch")
+    assert summary["quality"]["attribution"] == "context"
     assert ("contextid2" if guest.el2 else "contextid1") in summary["window"]["options"]
     assert not gap_counts(summary)
     assert service.ctl("report latest") == summary
     assert_exactly(guest, trace)
+
+
+@pytest.mark.once
+def test_without_ids_switches_find_the_thread_after_one_gap(guest, coresight, service, etm):
+    """OpenCSD wants the first range's code before it hands over the timestamp that tells whose."""
+    etm("etr", model={"context": False})
+    trace = coresight.run(cpu=1)
+    summary = service.ctl("snapshot")
+
+    assert summary["quality"]["attribution"] == "switch"
+    assert gap_counts(summary) == {"no_mapping": 1}
+    (thread, pcs), = pcs_by_thread(guest).items()
+    assert thread == (trace.pid, 1) and len(pcs) > len(trace.pcs) - trace.blocks[0].instructions
+    assert_same(pcs, trace.pcs[-len(pcs):])
 
 
 def test_two_cpus_on_one_sink_are_told_apart_by_us_and_by_perf(guest, coresight, service, etm):
