@@ -81,7 +81,7 @@ def test_without_ids_switches_find_the_thread_after_one_gap(guest, coresight, se
     summary = service.ctl("snapshot")
 
     assert summary["quality"]["attribution"] == "switch"
-    assert gap_counts(summary) == {"no_mapping": 1}
+    assert gap_counts(summary) == {"missing_image": 1}
     (thread, pcs), = pcs_by_thread(guest).items()
     assert thread == (trace.pid, 1) and len(pcs) > len(trace.pcs) - trace.blocks[0].instructions
     assert_same(pcs, trace.pcs[-len(pcs):])
